@@ -1,0 +1,1 @@
+"""Small learned controllers as verified fixed-point C and SCL."""

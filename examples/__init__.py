@@ -1,0 +1,1 @@
+"""Example projects, one folder each."""

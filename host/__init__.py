@@ -1,0 +1,1 @@
+"""The PC side of a target: toolchain, link and emulators."""

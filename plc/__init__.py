@@ -1,0 +1,1 @@
+"""An SCL checker and a virtual S7-1200."""

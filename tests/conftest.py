@@ -1,0 +1,24 @@
+"""Rules for the whole suite: tests name the system tools they need, and CI skips nothing."""
+
+import os
+import shutil
+
+import pytest
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "needs(*tools): skip unless these programs are on the PATH")
+
+
+def pytest_runtest_setup(item):
+    for mark in item.iter_markers("needs"):
+        for tool in mark.args:
+            if shutil.which(tool) is None:
+                pytest.skip(f"{tool} is not installed")
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("CI") and reporter and reporter.stats.get("skipped"):
+        reporter.write_line("\nA skipped test fails the run in CI.", red=True)
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
