@@ -1,0 +1,1 @@
+"""Emulated targets behind a serial port."""
