@@ -1,7 +1,7 @@
 """Array types shared by every layer, and their form in stored records."""
 
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,3 +30,9 @@ class Record(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", ser_json_inf_nan="constants", defer_build=True
     )
+
+    def changed(self, **fields: Any) -> Self:
+        """A validated copy with some fields replaced. Unlike `model_copy`, it keeps no cache."""
+        return type(self)(
+            **{name: getattr(self, name) for name in type(self).model_fields} | fields
+        )

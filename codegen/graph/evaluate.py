@@ -1,0 +1,82 @@
+"""The float reference: what each node computes, for a batch of rows at a time."""
+
+from typing import assert_never
+
+import numpy as np
+
+from codegen.arrays import Floats, Ints
+from codegen.graph import nodes
+from codegen.graph.functions import FUNCTIONS
+from codegen.program.interpreter import BATCH_ELEMENTS
+
+
+def joined(parts: list[Floats], rows: int) -> Floats:
+    return parts[0] if len(parts) == 1 else np.hstack([np.empty((rows, 0)), *parts])
+
+
+def apply(node: nodes.AnyNode, args: list[Floats], status: Ints) -> Floats:
+    """The node's value. Flags that it raises are added to each row's `status`."""
+    rows = len(status)
+    match node:
+        case nodes.Argument() | nodes.Approximate():
+            return args[0]
+        case nodes.Affine():
+            product: Floats = joined(args, rows) @ node.fast_weights.T
+            return product + node.bias
+        case nodes.Clip():
+            held = np.minimum(np.maximum(args[0], node.low), node.high)
+            if node.flag:
+                status[(held != args[0]).any(axis=1)] |= node.flag
+            return held
+        case nodes.Function():
+            function = FUNCTIONS[node.name]
+            return function.value(np.maximum(args[0], function.floor))
+        case nodes.Multiply():
+            return args[0] * args[1]
+        case nodes.Divide():
+            return args[0] / args[1]
+        case nodes.Extreme():
+            return np.maximum(*args[:2]) if node.largest else np.minimum(*args[:2])
+        case nodes.Negative():
+            return (args[0] < 0).astype(float)
+        case nodes.Select():
+            return np.where(args[0] > 0.5, args[1], args[2])
+        case nodes.Index():
+            table = args[0].reshape(rows, -1, node.size)
+            row = np.clip(np.floor(args[1][:, 0] + 0.5), 0, table.shape[1] - 1).astype(int)
+            return table[np.arange(rows), row]
+        case nodes.ArgMin():
+            return np.argmin(args[0], axis=1, keepdims=True).astype(float)
+        case nodes.Call():
+            return evaluate(node.body, args[0], status)
+        case nodes.Loop():
+            carried, rest = np.hsplit(args[0], [node.size])
+            for counter in range(node.count):
+                argument = np.hstack([np.full((rows, 1), counter), carried, rest])
+                carried = evaluate(node.body, argument, status)
+            return carried
+        case _:
+            assert_never(node)
+
+
+def node_values(
+    graph: nodes.Graph, points: Floats, status: Ints | None = None, last: int | None = None
+) -> list[Floats]:
+    """The value of every node, or of those up to number `last`, at each point."""
+    status = np.zeros(len(points), dtype=np.int64) if status is None else status
+    values = [points]
+    for node in graph.nodes[1 : None if last is None else last + 1]:
+        values.append(apply(node, [values[arg] for arg in node.args], status))
+    return values
+
+
+def evaluate(graph: nodes.Graph, points: Floats, status: Ints | None = None) -> Floats:
+    """The graph's result at each point."""
+    results = np.empty((len(points), graph.size))
+    batch = max(1, BATCH_ELEMENTS // max(node.size for node in graph.nodes))
+    for start in range(0, len(points), batch):
+        part = slice(start, start + batch)
+        results[part] = node_values(graph, points[part], None if status is None else status[part])[
+            -1
+        ]
+    return results

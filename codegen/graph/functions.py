@@ -1,0 +1,75 @@
+"""The smooth functions of one variable, with the facts needed to bound and tabulate them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import inf, pi, sqrt
+
+import numpy as np
+from scipy.special import erf, expit, ndtr
+
+from codegen.arrays import Floats
+
+Curve = Callable[[Floats], Floats]
+
+
+@dataclass(frozen=True)
+class Smooth:
+    value: Curve
+    slope: Curve
+    turns: tuple[float, ...] = ()
+    """Where the value has a maximum or a minimum."""
+    bends: tuple[float, ...] = ()
+    """Where the slope has a maximum or a minimum."""
+    period: float | None = None
+    floor: float = -inf
+    """The least argument for which the function is defined."""
+
+    def value_range(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+        return self._extremes(self.value, self.turns, low, high)
+
+    def slope_range(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+        return self._extremes(self.slope, self.bends, low, high)
+
+    def _extremes(
+        self, curve: Curve, points: tuple[float, ...], low: Floats, high: Floats
+    ) -> tuple[Floats, Floats]:
+        low, high = np.maximum(low, self.floor), np.maximum(high, self.floor)
+        candidates = [low, high]
+        for point in points:
+            first = low + (point - low) % self.period if self.period else point
+            candidates.append(np.clip(first, low, high))
+        with np.errstate(divide="ignore", over="ignore"):
+            values = curve(np.array(candidates))
+        return values.min(axis=0), values.max(axis=0)
+
+
+def _bell(x: Floats) -> Floats:
+    return np.exp(-0.5 * x * x) * (1 / sqrt(2 * pi))
+
+
+FUNCTIONS = {
+    "tanh": Smooth(np.tanh, lambda x: 1 - np.tanh(x) ** 2, bends=(0,)),
+    "sigmoid": Smooth(expit, lambda x: expit(x) * expit(-x), bends=(0,)),
+    "erf": Smooth(erf, lambda x: 2 / sqrt(pi) * np.exp(-x * x), bends=(0,)),
+    "softplus": Smooth(lambda x: np.logaddexp(0, x), expit),
+    "elu": Smooth(
+        lambda x: np.maximum(x, 0) + np.expm1(np.minimum(x, 0)), lambda x: np.exp(np.minimum(x, 0))
+    ),
+    "silu": Smooth(
+        lambda x: x * expit(x),
+        lambda x: expit(x) * (1 + x * expit(-x)),
+        turns=(-1.278464542761074,),
+        bends=(-2.399357280515468, 2.399357280515468),
+    ),
+    "gelu": Smooth(
+        lambda x: x * ndtr(x),
+        lambda x: ndtr(x) + x * _bell(x),
+        turns=(-0.751791524693564,),
+        bends=(-sqrt(2), sqrt(2)),
+    ),
+    "exp": Smooth(np.exp, np.exp),
+    "log": Smooth(np.log, lambda x: 1 / x, floor=1e-300),
+    "sqrt": Smooth(np.sqrt, lambda x: 0.5 / np.sqrt(x), floor=0),
+    "sin": Smooth(np.sin, np.cos, turns=(pi / 2, -pi / 2), bends=(0, pi), period=2 * pi),
+    "atan": Smooth(np.arctan, lambda x: 1 / (1 + x * x), bends=(0,)),
+}

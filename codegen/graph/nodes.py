@@ -1,0 +1,180 @@
+"""The graph: a function of one real vector, as a list of nodes that each give one vector.
+
+`args` are the positions of earlier nodes; below, a, b and c are their vectors. Elementwise nodes
+take vectors of their own size.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PlainSerializer, PlainValidator
+from scipy.sparse import csr_array
+
+from codegen.arrays import Floats, Record, StoredFloats
+
+
+def _read_matrix(value: Any) -> csr_array:
+    if isinstance(value, dict):
+        parts = value["values"], value["columns"], value["row_starts"]
+        matrix = csr_array(parts, shape=tuple(value["shape"]), dtype=float)
+        matrix.check_format()
+    else:
+        matrix = csr_array(value, dtype=float, copy=True)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    return matrix
+
+
+def _write_matrix(matrix: csr_array) -> dict[str, Any]:
+    return {
+        "shape": matrix.shape,
+        "row_starts": matrix.indptr.tolist(),
+        "columns": matrix.indices.tolist(),
+        "values": matrix.data.tolist(),
+    }
+
+
+Matrix = Annotated[csr_array, PlainValidator(_read_matrix), PlainSerializer(_write_matrix)]
+
+
+class Node(Record):
+    size: int
+    args: tuple[int, ...] = ()
+    stage: str = ""
+    """The part of the model that this computes, for messages and names in the emitted code."""
+
+
+class Argument(Node):
+    """The graph's argument. It is node 0."""
+
+    op: Literal["argument"] = "argument"
+
+
+class Affine(Node):
+    """weights @ (a, b, ... joined) + bias. Constants, slices and joins are cases of it."""
+
+    op: Literal["affine"] = "affine"
+    weights: Matrix
+    bias: StoredFloats
+
+    @cached_property
+    def fast_weights(self) -> csr_array | Floats:
+        """The weights in whichever form multiplies faster."""
+        rows, columns = self.weights.shape
+        return self.weights.toarray() if rows * columns <= 20 * self.weights.nnz else self.weights
+
+
+class Clip(Node):
+    """a held to low..high, either of which may be infinite. A change raises `flag`."""
+
+    op: Literal["clip"] = "clip"
+    low: StoredFloats
+    high: StoredFloats
+    flag: int = 0
+
+
+class Function(Node):
+    """One of `functions.FUNCTIONS`, applied to each element."""
+
+    op: Literal["function"] = "function"
+    name: str
+
+
+class Multiply(Node):
+    op: Literal["multiply"] = "multiply"
+
+
+class Divide(Node):
+    """a / b, where b is positive over the whole box."""
+
+    op: Literal["divide"] = "divide"
+
+
+class Extreme(Node):
+    op: Literal["extreme"] = "extreme"
+    largest: bool
+
+
+class Negative(Node):
+    """1 where a < 0, otherwise 0."""
+
+    op: Literal["negative"] = "negative"
+
+
+class Select(Node):
+    """b where a is 1, and c where a is 0."""
+
+    op: Literal["select"] = "select"
+
+
+class Index(Node):
+    """The row of a nearest to number b[0], where a is read as a matrix with rows of this size."""
+
+    op: Literal["index"] = "index"
+
+
+class ArgMin(Node):
+    """The position of the least element of a; of the first, where several are least."""
+
+    op: Literal["argmin"] = "argmin"
+
+
+class Approximate(Node):
+    """a, for which the integer program computes the cheaper b. They differ by `bound` at most."""
+
+    op: Literal["approximate"] = "approximate"
+    bound: StoredFloats
+
+
+class Call(Node):
+    """The body's result for the argument a."""
+
+    op: Literal["call"] = "call"
+    body: Graph
+
+
+class Loop(Node):
+    """Runs the body `count` times on (counter from 0, carried, rest), where a = (carried, rest)."""
+
+    op: Literal["loop"] = "loop"
+    body: Graph
+    count: int
+
+
+AnyNode = Annotated[
+    Argument
+    | Affine
+    | Clip
+    | Function
+    | Multiply
+    | Divide
+    | Extreme
+    | Negative
+    | Select
+    | Index
+    | ArgMin
+    | Approximate
+    | Call
+    | Loop,
+    Field(discriminator="op"),
+]
+
+
+class Graph(Record):
+    """Its argument lies in the box low..high, and its result is the last node."""
+
+    low: StoredFloats
+    high: StoredFloats
+    nodes: tuple[AnyNode, ...]
+
+    @property
+    def size(self) -> int:
+        return self.nodes[-1].size
+
+    @cached_property
+    def digest(self) -> str:
+        """Equal for equal graphs, so that a body called twice is quantised once."""
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()

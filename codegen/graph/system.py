@@ -1,0 +1,126 @@
+"""A graph with named signals and state: one step of a model or a controller, in real numbers."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+from pydantic import FiniteFloat, PositiveFloat, model_validator
+
+from codegen.arrays import Floats, Ints, Record
+from codegen.graph.build import clip, join, trace
+from codegen.graph.evaluate import evaluate
+from codegen.graph.nodes import Graph
+from codegen.graph.value import Operand, Value
+from codegen.program.status import Status
+
+
+class Variable(Record):
+    """An input, a parameter or a state, with the range that it is held to."""
+
+    name: str
+    unit: str = ""
+    low: FiniteFloat
+    high: FiniteFloat
+    default: FiniteFloat = 0.0
+    """A parameter's default or a state's initial value."""
+    resolution: PositiveFloat | None = None
+    """Units per count. The quantiser chooses where this is not set."""
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.low > self.high:
+            raise ValueError(f"the range of {self.name!r} is reversed")
+        return self
+
+
+class Result(Record):
+    """An output. The quantiser chooses whatever is not set."""
+
+    name: str
+    unit: str = ""
+    tolerance: PositiveFloat | None = None
+    safe: FiniteFloat | None = None
+    resolution: PositiveFloat | None = None
+
+
+class Response(NamedTuple):
+    outputs: Floats
+    states: Floats
+    status: Ints
+
+
+class System(Record):
+    """The graph maps (inputs, parameters, states) to (outputs, next states)."""
+
+    format: Literal[1] = 1
+    inputs: tuple[Variable, ...]
+    parameters: tuple[Variable, ...] = ()
+    states: tuple[Variable, ...] = ()
+    outputs: tuple[Result, ...]
+    flags: tuple[str, ...] = ()
+    period: PositiveFloat | None = None
+    graph: Graph
+
+    @classmethod
+    def trace(
+        cls,
+        compute: Callable[[Value, Value], tuple[Operand, Operand]],
+        inputs: Sequence[Variable],
+        outputs: Sequence[Result],
+        states: Sequence[Variable] = (),
+    ) -> Self:
+        """Records `outputs, next_states = compute(inputs, states)`. States saturate on write."""
+        variables = (*inputs, *states)
+        low, high = np.array([(v.low, v.high) for v in variables]).T
+        split = len(inputs)
+
+        def step(x: Value) -> Value:
+            results, following = compute(x[:split], x[split:])
+            held = clip(join([following]), low[split:], high[split:], Status.SATURATED)
+            return join([results, held])
+
+        graph = trace(step, low, high)
+        return cls(inputs=tuple(inputs), outputs=tuple(outputs), states=tuple(states), graph=graph)
+
+    @model_validator(mode="after")
+    def _sizes_agree(self) -> Self:
+        if len(self.graph.low) != len(self.inputs) + len(self.parameters) + len(self.states):
+            raise ValueError("the graph's argument does not match the signals")
+        if self.graph.size != len(self.outputs) + len(self.states):
+            raise ValueError("the graph's result does not match the outputs and states")
+        return self
+
+    def step(
+        self, inputs: Floats, parameters: Floats | None = None, states: Floats | None = None
+    ) -> Response:
+        """One step for each row, apart from the others, with the clamps of the integer step."""
+        rows = len(inputs)
+        status = np.zeros(rows, dtype=np.int64)
+
+        def held(given: Floats | None, variables: Sequence[Variable], flag: int) -> Floats:
+            low, high, default = np.reshape(
+                [(v.low, v.high, v.default) for v in variables], (-1, 3)
+            ).T
+            values = np.broadcast_to(default if given is None else given, (rows, len(variables)))
+            status[((values < low) | (values > high)).any(axis=1)] |= flag
+            return np.clip(values, low, high)
+
+        points = [
+            held(inputs, self.inputs, Status.INPUT_CLAMPED),
+            held(parameters, self.parameters, Status.PARAMETER_CLAMPED),
+            held(states, self.states, Status.SATURATED),
+        ]
+        results = evaluate(self.graph, np.hstack(points), status)
+        outputs, following = np.hsplit(results, [len(self.outputs)])
+        return Response(outputs, following, status)
+
+    def run(self, inputs: Floats, parameters: Floats | None = None) -> Response:
+        """The rows as one sequence of steps from the initial state, with the state after each."""
+        if not self.states or not len(inputs):
+            return self.step(inputs, parameters)
+        steps: list[Response] = []
+        for row in inputs:
+            steps.append(
+                self.step(row[np.newaxis], parameters, steps[-1].states if steps else None)
+            )
+        return Response(*(np.concatenate(column) for column in zip(*steps, strict=True)))

@@ -1,0 +1,63 @@
+"""The named integers that cross a step's boundary, and their conversion to and from units."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import Field
+
+from codegen.arrays import Floats, Ints, Record
+from codegen.program.status import INT_MAX, INVALID_CODE
+
+
+class Signal(Record):
+    """The value in units is code * scale + offset, for codes from `low` to `high`."""
+
+    name: str
+    unit: str = ""
+    scale: float = Field(gt=0)
+    offset: float = 0.0
+    low: int = Field(ge=-INT_MAX, le=INT_MAX)
+    high: int = Field(ge=-INT_MAX, le=INT_MAX)
+    default: int = 0
+    """A parameter's default, a state's initial value, or an output's safe value."""
+
+    def in_units(self, code: int) -> float:
+        return float(decode([self], np.array([code]))[0])
+
+
+class Output(Signal):
+    """An output, with its distance from the float model in its unit."""
+
+    tolerance: float = 0.0
+    error_measured: float = 0.0
+    """The worst error found where the tolerance applies."""
+    error_searched: float = 0.0
+    """The worst error that a search of the whole input box found."""
+    error_bound: float | None = None
+    no_bound_reason: str = ""
+
+
+def limits(signals: Sequence[Signal]) -> tuple[Ints, Ints]:
+    return (
+        np.array([signal.low for signal in signals], dtype=np.int64),
+        np.array([signal.high for signal in signals], dtype=np.int64),
+    )
+
+
+def defaults(signals: Sequence[Signal]) -> Ints:
+    return np.array([signal.default for signal in signals], dtype=np.int64)
+
+
+def encode(signals: Sequence[Signal], values: Floats) -> Ints:
+    """The nearest codes. Values beyond 32 bits saturate; NaN becomes the invalid code."""
+    offset = np.array([signal.offset for signal in signals])
+    with np.errstate(over="ignore"):
+        codes = np.floor((values - offset) / [signal.scale for signal in signals] + 0.5)
+    return np.nan_to_num(np.clip(codes, -INT_MAX, INT_MAX), nan=INVALID_CODE).astype(np.int64)
+
+
+def decode(signals: Sequence[Signal], codes: Ints) -> Floats:
+    # Dividing by 1000 gives the double nearest to the decimal; multiplying by 0.001 may not.
+    counts_per_unit = np.array([float(f"{1 / signal.scale:.15g}") for signal in signals])
+    values: Floats = codes / counts_per_unit + [signal.offset for signal in signals]
+    return values
