@@ -1,0 +1,201 @@
+"""SCL text to a syntax tree."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken, v_args
+from lark.lexer import PatternRE, PatternStr, TerminalDef
+
+from codegen.plc import syntax as s
+from codegen.plc.errors import SclError
+
+_NUMBER = re.compile(r"(?:([A-Z]+)#([-+]?))?(?:(\d+)#)?(.+)")
+_STANDARD_ACCESS = re.compile(r"S7_Optimized_Access\s*:=\s*'FALSE'", re.IGNORECASE)
+_SHORT_TYPE_NAMES = {"B": "BYTE", "W": "WORD", "DW": "DWORD"}
+
+
+def parse(text: str) -> list[s.Block]:
+    text = text.removeprefix("\ufeff")
+    try:
+        blocks: Any = _parser().parse(text)
+    except UnexpectedInput as error:
+        if isinstance(error, UnexpectedToken) and error.token.type == "$END":
+            raise SclError("the source ends inside a block", error.line) from None
+        found = text[error.pos_in_stream :].splitlines()[0][:40]
+        raise SclError(f"syntax error at '{found}'", error.line) from None
+    return list(blocks)
+
+
+@cache
+def _parser() -> Lark:
+    grammar = files("codegen.plc").joinpath("grammar.lark").read_text(encoding="ascii")
+    return Lark(grammar, parser="lalr", transformer=_Builder(), edit_terminals=_make_keyword)
+
+
+def _make_keyword(terminal: TerminalDef) -> None:
+    if isinstance(terminal.pattern, PatternStr) and terminal.pattern.value.isidentifier():
+        terminal.pattern = PatternRE(rf"{terminal.pattern.value}\b", flags=["i"])
+        terminal.priority = 2
+
+
+def _line(token: Token) -> int:
+    return token.line or 0
+
+
+def _name(token: Token) -> str:
+    return token.removeprefix("#").strip('"')
+
+
+def _flatten(items: Iterable[s.Statement | s.Region]) -> list[s.Statement]:
+    return [one for item in items for one in (item.body if isinstance(item, s.Region) else [item])]
+
+
+def _element_start(token: Token) -> s.Assignment:
+    line = _line(token)
+    name, rest = token.split("[")
+    index, value = rest[:-1].split("] := ")
+    target = s.Place(line, name, False, [s.Literal(line, int(index))])
+    return s.Assignment(line, target, s.Literal(line, int(value)))
+
+
+@v_args(inline=True)
+class _Builder(Transformer[Token, Any]):
+    """One method per grammar rule."""
+
+    def _list(self, *items: Any) -> list[Any]:
+        return list(items)
+
+    def _tuple(self, *items: Any) -> tuple[Any, ...]:
+        return items
+
+    start = sections = declarations = labels = _list
+    span = branch = _tuple
+
+    def user_type(self, name: Token, _: bool, struct: s.StructType) -> s.UserType:
+        return s.UserType(_line(name), _name(name), struct)
+
+    def data_block(self, name: Token, *parts: Any) -> s.DataBlock:
+        return s.DataBlock(_line(name), _name(name), *parts)
+
+    def function(self, name: Token, result: Any, is_optimized: bool, *parts: Any) -> s.CodeBlock:
+        return s.CodeBlock(_line(name), _name(name), is_optimized, result, *parts)
+
+    def function_block(self, name: Token, is_optimized: bool, *parts: Any) -> s.CodeBlock:
+        return s.CodeBlock(_line(name), _name(name), is_optimized, None, *parts)
+
+    def header(self, attributes: Token | None) -> bool:
+        return not _STANDARD_ACCESS.search(attributes or "")
+
+    def start_values(self, *items: Token | s.Assignment) -> list[s.Assignment]:
+        return [_element_start(item) if isinstance(item, Token) else item for item in items]
+
+    def start_value(self, target: s.Place, value: s.Expression) -> s.Assignment:
+        return s.Assignment(target.line, target, value)
+
+    def section(self, keyword: Token, members: list[s.Declaration]) -> s.Section:
+        return s.Section(_line(keyword), " ".join(keyword.upper().split()), members)
+
+    def declaration(self, name: Token, _: Any, kind: s.TypeSyntax, initial: Any) -> s.Declaration:
+        return s.Declaration(_line(name), _name(name), name.type == "QUOTED", kind, initial)
+
+    def LIST(self, bracket: Token) -> None:  # noqa: N802
+        raise SclError(
+            "a list of start values is unconfirmed; assign each element after a data block's BEGIN",
+            bracket.line,
+        )
+
+    def named_type(self, name: Token) -> s.NamedType:
+        return s.NamedType(_name(name), name.type == "QUOTED")
+
+    def array(self, span: s.Label, *rest: Any) -> s.ArrayType:
+        if len(rest) > 1:
+            raise SclError("only arrays of one dimension are supported", span[0].line)
+        return s.ArrayType(*span, rest[0])
+
+    def struct(self, members: list[s.Declaration]) -> s.StructType:
+        return s.StructType(members)
+
+    def body(self, *items: s.Statement | s.Region) -> list[s.Statement]:
+        return _flatten(items)
+
+    def region(self, body: list[s.Statement] | None = None) -> s.Region:
+        return s.Region(body or [])
+
+    def assignment(self, target: s.Place, operator: Token, value: s.Expression) -> s.Assignment:
+        if operator.type == "UPDATE":
+            value = s.Chain(target.line, target, [(operator[0], value)])
+        return s.Assignment(target.line, target, value)
+
+    def if_statement(self, *parts: Any) -> s.If:
+        *branches, otherwise = parts
+        return s.If(branches[0][0].line, branches, otherwise or [])
+
+    def case_statement(self, selector: s.Expression, branches: Any, otherwise: Any) -> s.Case:
+        return s.Case(selector.line, selector, branches, otherwise or [])
+
+    def case_items(self, *items: Any) -> list[tuple[list[s.Label], list[s.Statement]]]:
+        branches: list[tuple[list[s.Label], list[s.Statement]]] = []
+        for item in items:
+            if isinstance(item, list):
+                branches.append((item, []))
+            else:
+                branches[-1][1].extend(_flatten([item]))
+        return branches
+
+    def label(self, first: s.Expression, last: s.Expression | None) -> s.Label:
+        return first, last or first
+
+    def for_statement(self, counter: s.Place, start: Any, end: Any, step: Any, body: Any) -> s.For:
+        return s.For(counter.line, counter, start, end, step or s.Literal(counter.line, 1), body)
+
+    def while_statement(self, condition: s.Expression, body: list[s.Statement]) -> s.While:
+        return s.While(condition.line, condition, body)
+
+    def jump(self, keyword: Token) -> s.Jump:
+        return s.Jump(_line(keyword), keyword.upper())
+
+    def chain(self, first: s.Expression, *rest: Any) -> s.Expression:
+        if not rest:
+            return first
+        operators = [operator.upper() for operator in rest[::2]]
+        return s.Chain(first.line, first, list(zip(operators, rest[1::2], strict=True)))
+
+    def unary(self, operator: Token, operand: s.Expression) -> s.Expression:
+        if operator.type == "SIGN" and isinstance(operand, s.Literal) and not operand.type_name:
+            return s.Literal(operand.line, -operand.value if operator == "-" else operand.value)
+        return s.Unary(_line(operator), operator.upper(), operand)
+
+    def boolean(self, word: Token) -> s.Literal:
+        return s.Literal(_line(word), word.upper() == "TRUE", "BOOL")
+
+    def number(self, token: Token) -> s.Literal:
+        match = _NUMBER.match(token.upper())
+        assert match
+        type_name, sign, base, digits = match.groups()
+        if sign == "-":
+            raise SclError(
+                f"{token} is unconfirmed; declare a negative value in VAR CONSTANT", token.line
+            )
+        value = float(digits) if "." in digits else int(digits, int(base or 10))
+        return s.Literal(_line(token), value, _SHORT_TYPE_NAMES.get(type_name, type_name))
+
+    def place(self, root: Token, *selectors: str | s.Expression) -> s.Place:
+        return s.Place(_line(root), _name(root), root.type == "LOCAL", list(selectors))
+
+    member_path = place
+
+    def member(self, name: Token) -> str:
+        return _name(name)
+
+    def call(self, callee: Token | s.Place, *arguments: s.Argument) -> s.Call:
+        name = callee.upper() if isinstance(callee, Token) else callee
+        return s.Call(callee.line or 0, name, list(arguments))
+
+    def argument(self, name: Token, arrow: Token, value: s.Expression) -> s.Argument:
+        return s.Argument(_name(name), arrow == "=>", value)
+
+    def positional(self, value: s.Expression) -> s.Argument:
+        return s.Argument(None, False, value)
