@@ -1,0 +1,177 @@
+"""A file as rows of text cells, whether it is delimited text or a workbook."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any, Protocol
+
+import charset_normalizer
+
+from codegen.data.numbers import is_number
+from codegen.errors import InputError
+
+Row = list[str]
+
+SAMPLE_ROWS = 400
+WHITESPACE = " "
+SINGLE_COLUMN = "\x1f"
+SEPARATORS = ("\t", ";", "|", ",", WHITESPACE)
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+class Grid(Protocol):
+    @property
+    def positional(self) -> bool:
+        """Whether an empty cell keeps its place. Between spaces it does not."""
+
+    def rows(self) -> Iterator[Row]: ...
+
+    def place(self, index: int) -> str:
+        """Where the user finds the row with this index, as the start of a message."""
+
+
+def open_grid(path: Path) -> Grid:
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        cause = "it is a folder, not a table" if path.is_dir() else error.strerror
+        raise InputError(f"cannot read {path}: {cause}") from None
+    if content.startswith(WORKBOOK_SIGNATURES):
+        return _first_sheet(path, content)
+    return _separated(Text(path, content, _encoding(path, content), SINGLE_COLUMN))
+
+
+def filled(row: Row) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+@dataclass(frozen=True)
+class Text:
+    path: Path
+    content: bytes
+    encoding: str
+    separator: str
+
+    @property
+    def positional(self) -> bool:
+        return self.separator != WHITESPACE
+
+    def lines(self) -> Iterator[str]:
+        stream = io.TextIOWrapper(io.BytesIO(self.content), self.encoding, errors="replace")
+        return stream if self.positional else (line.strip().expandtabs() + "\n" for line in stream)
+
+    def reader(self, strict: bool = False) -> Any:
+        return csv.reader(
+            self.lines(), delimiter=self.separator, skipinitialspace=True, strict=strict
+        )
+
+    def rows(self) -> Iterator[Row]:
+        # Strict, because a quote left open would swallow the rows after it.
+        try:
+            yield from self.reader(strict=True)
+        except csv.Error:
+            raise InputError(
+                f"{self.place(len(self.content))}: a quote is not closed, or text follows it"
+            ) from None
+
+    def place(self, index: int) -> str:
+        reader, line = self.reader(strict=True), 0
+        try:
+            for _ in islice(reader, index):
+                line = reader.line_num
+        except csv.Error:
+            pass
+        return f"{self.path}, line {line + 1}"
+
+
+def _encoding(path: Path, content: bytes) -> str:
+    # The sample ends before a character of several bytes, in any of the encodings.
+    end = 1 << 16
+    while content[end : end + 4] and not content[end - 4 : end].isascii():
+        end += 4
+    match = charset_normalizer.from_bytes(
+        content[:end], cp_isolation=ENCODINGS, threshold=10, preemptive_behaviour=False
+    ).best()
+    if match is None or "\0" in str(match):
+        raise InputError(f"{path} is not a table: save it as CSV in UTF-8, or as xlsx")
+    return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+
+
+def _separated(text: Text) -> Text:
+    """The text with the separator that makes the best table of numbers of it."""
+    lines = [line.strip() for line in islice(text.lines(), SAMPLE_ROWS) if line.strip()]
+    if lines and (hint := re.fullmatch(r'"?sep=([^"])"?', lines[0], re.IGNORECASE)):
+        return replace(text, separator=hint[1])
+    if _one_column_with_decimal_commas(lines):
+        return text
+    best = max((replace(text, separator=mark) for mark in SEPARATORS), key=_merit)
+    number_share, splits = _merit(best)
+    return best if number_share or (splits and best.positional) else text
+
+
+def _one_column_with_decimal_commas(lines: list[str]) -> bool:
+    """A lone name above `1,5` heads one column. Without the name those are two."""
+    first = next((i for i, line in enumerate(lines) if is_number(line)), 0)
+    heading = lines[first - 1] if first else ","
+    lone = "," not in heading and not heading.startswith("#")
+    return lone and all(is_number(line) and " " not in line for line in lines[first:])
+
+
+def _merit(text: Text) -> tuple[float, bool]:
+    """The share of cells that are numbers in rows of the usual width, and whether rows split."""
+    try:
+        rows = [row for row in islice(text.reader(), SAMPLE_ROWS) if filled(row)]
+    except csv.Error:
+        return 0.0, False
+    body = rows[len(rows) // 2 :][-40:]
+    width = Counter(map(len, body)).most_common(1)[0][0] if body else 0
+    if width < 2:
+        return 0.0, False
+    shares = [sum(map(is_number, row)) / filled(row) for row in body if len(row) > 1]
+    return sum(shares) / len(body), True
+
+
+@dataclass(frozen=True)
+class Sheet:
+    path: Path
+    name: str
+    cells: list[list[Any]]
+    positional = True
+
+    def rows(self) -> Iterator[Row]:
+        return ([_cell_text(cell) for cell in row] for row in self.cells)
+
+    def place(self, index: int) -> str:
+        return f"{self.path}, sheet {self.name!r}, row {index + 1}"
+
+
+def _cell_text(cell: Any) -> str:
+    """A stored number gets an exponent, so that 1.234 cannot be taken for 1234."""
+    if not isinstance(cell, float):
+        return str(cell)
+    text = repr(cell)
+    return text + "e0" if text[-4:-3] == "." and "e" not in text else text.removesuffix(".0")
+
+
+def _first_sheet(path: Path, content: bytes) -> Sheet:
+    """The first visible sheet that has a column of numbers, which a cover sheet has not."""
+    import python_calamine as calamine
+
+    sheets = []
+    try:
+        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
+        for about in book.sheets_metadata:
+            if about.visible == calamine.SheetVisibleEnum.Visible:
+                found = book.get_sheet_by_name(about.name, load_merged_cells=False)
+                sheets.append(Sheet(path, about.name, found.to_python(skip_empty_area=False)))
+                if sum(any(map(is_number, row)) for row in islice(sheets[-1].rows(), 99)) > 2:
+                    return sheets[-1]
+    except calamine.CalamineError as error:
+        raise InputError(f"{path} is not a workbook that can be read: {error}") from None
+    return max(sheets, key=lambda sheet: len(sheet.cells), default=Sheet(path, "", []))

@@ -1,0 +1,101 @@
+"""Where a table's header and data lie among its titles, comments and empty rows."""
+
+import re
+from dataclasses import dataclass
+
+from codegen.data.grid import Row, filled
+from codegen.data.numbers import is_number
+
+_MISSING = re.compile(r"#?n/?a|null|none|err(or)?|[-?]*|#[A-Z/0]+[!?]|#+", re.IGNORECASE)
+_UNIT = re.compile(
+    r"\[.*\]|\(.*\)|[-%]?|°[CF]?|([mkMcµu]?(m|s|N|Nm|Pa|V|A|W|g|Hz|bar|l)|K|deg|rad|rpm|psi)"
+    r"(/(s|min|h)[2²]?)?"
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: tuple[str, ...]
+    has_header: bool
+    start: int
+    """The index of the first row that may hold data."""
+    least_cells: int
+    """A row may leave out the cells after the last full column of numbers."""
+
+
+def is_remark(row: Row) -> bool:
+    """Whether the row is empty or a comment. Neither holds data."""
+    if not filled(row):
+        return True
+    first = row[0].strip()
+    if first == "#" or first.startswith("# "):
+        return filled(row) > 1 or first != "#"
+    return first.startswith("#") and not _MISSING.fullmatch(first) and not any(map(is_number, row))
+
+
+def find_layout(sample: list[Row], positional: bool) -> Layout:
+    rows = {index: row for index, row in enumerate(sample) if filled(row)}
+    numeric = _number_columns([row for row in rows.values() if not is_remark(row)])
+    first = next(
+        (i for i, row in rows.items() if _numbers_in(row, numeric) == len(numeric) > 0),
+        len(sample),
+    )
+    above = {i: _uncommented(row, positional) for i, row in rows.items() if i < first}
+    body = [row for i, row in rows.items() if i >= first and not is_remark(row)]
+    width = _width(body[0]) if body else 1
+    least = max(numeric, default=0) + 1 if positional else width
+    headings = [i for i, row in above.items() if _is_heading(row, numeric, width, positional)]
+    if not numeric:
+        headings = sorted(headings, key=lambda i: -filled(above[i]))[:1]
+    if not headings:
+        partial = (i for i in above if _is_damaged_data(rows[i], numeric, width))
+        width = max(map(_width, body), default=width) if positional else width
+        names = tuple(str(column + 1) for column in range(width))
+        return Layout(names, False, next(partial, first), least)
+    last = header = max(headings, key=lambda i: (not is_remark(rows[i]), i))
+    if header - 1 in headings and all(_UNIT.fullmatch(cell.strip()) for cell in above[header]):
+        header -= filled(above[header - 1]) >= filled(above[header])
+    names = tuple(" ".join(cell.split()) for cell in above[header][: _width(above[header])])
+    return Layout(names, True, last + 1, min(least, len(names)))
+
+
+def _width(row: Row) -> int:
+    return max((column + 1 for column, cell in enumerate(row) if cell.strip()), default=0)
+
+
+def _number_columns(rows: list[Row]) -> list[int]:
+    """The columns that mostly hold numbers, judged well below any title."""
+    body = [row for row in rows if any(map(is_number, row))]
+    body = body[len(body) // 2 :][-40:]
+    columns = range(max(map(len, body), default=0))
+    return [c for c in columns if 2 * sum(_numbers_in(row, [c]) for row in body) >= len(body)]
+
+
+def _numbers_in(row: Row, columns: list[int]) -> int:
+    return sum(column < len(row) and is_number(row[column]) for column in columns)
+
+
+def _uncommented(row: Row, positional: bool) -> Row:
+    """NumPy and gnuplot write their header as a comment."""
+    if row[0] == "#" and not positional:
+        return row[1:]
+    return [row[0].removeprefix("# "), *row[1:]]
+
+
+def _is_heading(row: Row, numeric: list[int], width: int, positional: bool) -> bool:
+    if _numbers_in(row, numeric) or all(_MISSING.fullmatch(cell.strip()) for cell in row):
+        return False
+    if row[0].lower().startswith("sep="):
+        return False
+    if not positional:
+        return len(row) == width or not numeric
+    return filled(row) >= min(2, len(numeric)) and _width(row) > min(numeric, default=0)
+
+
+def _is_damaged_data(row: Row, numeric: list[int], width: int) -> bool:
+    """Such a row is not skipped as a title: reading it reports the fault."""
+    if is_remark(row):
+        return False
+    if len(row) >= width and _numbers_in(row, numeric):
+        return True
+    return all(is_number(cell) or _MISSING.fullmatch(cell.strip()) for cell in row)

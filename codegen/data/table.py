@@ -1,0 +1,138 @@
+"""Reading named columns of numbers from a table. No row of data is ever passed over."""
+
+import array
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+
+from codegen.arrays import Floats
+from codegen.data.grid import SAMPLE_ROWS, Grid, Row, filled, open_grid
+from codegen.data.layout import find_layout, is_remark
+from codegen.data.numbers import Notation
+from codegen.errors import InputError
+
+BLOCK_ROWS = 500
+_SUMMARY = re.compile(r"((grand )?totals?|sum|summe|average|mean):?", re.IGNORECASE)
+
+
+def read_table(path: Path | str) -> "Table":
+    return Table(Path(path), open_grid(Path(path)))
+
+
+class _LateCommaError(Exception):
+    """A comma turned up that the first rows do not explain."""
+
+
+class Table:
+    def __init__(self, path: Path, grid: Grid) -> None:
+        self.path, self._grid = path, grid
+        sample = list(islice(grid.rows(), SAMPLE_ROWS))
+        self._layout = find_layout(sample, grid.positional)
+        self.names, self.has_header = self._layout.names, self._layout.has_header
+        if all(map(is_remark, self._rows())):
+            raise InputError(f"{path} is empty: it has no rows of numbers")
+
+    def columns(self, names: Sequence[str], allow_nan: bool = False) -> Floats:
+        """A row per data row and a column per name. `allow_nan` lets NaN and infinity through."""
+        wanted = [self._find(str(name)) for name in names]
+        for column in wanted:
+            if wanted.count(column) > 1:
+                raise InputError(f"{self.path}: column {self.names[column]!r} is asked for twice")
+        notation = Notation.survey(chain.from_iterable(islice(self._rows(), SAMPLE_ROWS)))
+        try:
+            return self._read(wanted, allow_nan, notation, surveyed=False)
+        except _LateCommaError:
+            notation = Notation.survey(chain.from_iterable(self._rows()))
+            return self._read(wanted, allow_nan, notation, surveyed=True)
+
+    def _rows(self) -> Iterator[Row]:
+        return islice(self._grid.rows(), self._layout.start, None)
+
+    def _find(self, name: str) -> int:
+        found = [i for i, known in enumerate(self.names) if _key(known) == _key(name)]
+        if len(found) > 1:
+            places = " and ".join(str(column + 1) for column in found)
+            raise InputError(f"{self.path}: columns {places} are both named {name!r}: rename one")
+        if found:
+            return found[0]
+        known = {known.casefold(): known for known in self.names if known}
+        listed = ", ".join(map(repr, filter(None, self.names)))
+        hint = "" if self.has_header else " The file has no header, so they are numbered."
+        for near in difflib.get_close_matches(name.casefold(), known, n=1, cutoff=0.5):
+            hint = hint or f" Did you mean {known[near]!r}?"
+        raise InputError(f"{self.path} has no column {name!r}. Its columns are {listed}.{hint}")
+
+    def _read(
+        self, wanted: list[int], allow_nan: bool, notation: Notation, surveyed: bool
+    ) -> Floats:
+        numbers, count = array.array("d"), 0
+        rows, start = self._rows(), self._layout.start
+        last: tuple[int, Row] = (start, [])
+        while block := list(islice(rows, BLOCK_ROWS)):
+            places, cells = self._transposed(block, start)
+            values = np.empty((len(places), len(wanted)))
+            for position, column in enumerate(wanted if places else []):
+                plain = notation.read_plain(cells[column])
+                if plain is None or not (allow_nan or np.isfinite(plain).all()):
+                    if not (surveyed or notation.has_commas) and "," in "".join(cells[column]):
+                        raise _LateCommaError
+                    plain = self._one_by_one(cells[column], places, column, notation, allow_nan)
+                values[:, position] = plain
+            numbers.frombytes(values.tobytes())
+            last = (places[-1], block[places[-1] - start]) if places else last
+            count, start = count + len(places), start + len(block)
+        self._refuse_summary(*last)
+        return np.frombuffer(numbers).reshape(count, len(wanted))
+
+    def _transposed(self, block: list[Row], start: int) -> tuple[Sequence[int], list[Row]]:
+        """The indices of the block's data rows, and their cells by column."""
+        width = len(self.names)
+        lengths = set(map(len, block))
+        if len(lengths) == 1 and (length := lengths.pop()) >= width:
+            flat = list(chain.from_iterable(block))
+            cells = [flat[column::length] for column in range(length)]
+            regular = all(map(str.strip, cells[0])) and "#" not in "".join(cells[0])
+            if regular and not any(map(any, cells[width:])):
+                return range(start, start + len(block)), cells
+        kept = {index: row for index, row in enumerate(block, start) if not is_remark(row)}
+        for index, row in kept.items():
+            if len(row) < self._layout.least_cells or filled(row[width:]):
+                raise InputError(
+                    f"{self._grid.place(index)}: the row has {len(row)} "
+                    f"{'cell' if len(row) == 1 else 'cells'}, but the table has {width} columns"
+                )
+        return list(kept), [
+            [row[column] if column < len(row) else "" for row in kept.values()]
+            for column in range(width)
+        ]
+
+    def _one_by_one(
+        self, cells: Row, places: Sequence[int], column: int, notation: Notation, allow_nan: bool
+    ) -> Floats:
+        values = np.empty(len(cells))
+        for position, cell in enumerate(cells):
+            try:
+                values[position] = notation.read(cell)
+                if not (allow_nan or np.isfinite(values[position])):
+                    raise ValueError(f"{cell.strip()!r} is not a finite number")
+            except ValueError as error:
+                place = self._grid.place(places[position])
+                raise InputError(f"{place}, column {self.names[column]!r}: {error}") from None
+        return values
+
+    def _refuse_summary(self, index: int, row: Row) -> None:
+        for cell in row:
+            if _SUMMARY.fullmatch(cell.strip()):
+                raise InputError(
+                    f"{self._grid.place(index)}: the last row is marked {cell.strip()!r}, "
+                    "so it is not a measurement: delete it"
+                )
+
+
+def _key(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).split())

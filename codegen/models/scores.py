@@ -1,0 +1,73 @@
+"""Which rows are held out, and how well a model predicts them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from codegen.arrays import Floats, Ints, Record
+from codegen.errors import InputError
+from codegen.models.settings import ModelSettings
+
+CROSS_VALIDATE_BELOW = 500
+FOLDS = 5
+HOLDOUT = 0.2
+TRAINING_ROWS = "training rows, none held out"
+
+
+class Score(Record):
+    """One output's errors, in its unit."""
+
+    name: str
+    unit: str = ""
+    r2: float | None
+    """None where the scored rows all have the same value."""
+    mean_error: float
+    rms_error: float
+    worst_error: float
+    rows: int
+    method: str
+
+
+def score(name: str, unit: str, measured: Floats, predicted: Floats, method: str) -> Score:
+    errors = abs(predicted - measured)
+    rms, spread = _rms(errors), _rms(measured - measured.mean())
+    return Score(
+        name=name,
+        unit=unit,
+        r2=1 - (rms / spread) ** 2 if np.ptp(measured) else None,
+        mean_error=errors.mean(),
+        rms_error=rms,
+        worst_error=errors.max(),
+        rows=len(errors),
+        method=method,
+    )
+
+
+def _rms(values: Floats) -> float:
+    return float(np.hypot.reduce(abs(values)) / np.sqrt(len(values)))
+
+
+class Plan(NamedTuple):
+    held_out: Sequence[Ints]
+    method: str
+
+
+def plan_scoring(settings: ModelSettings, inputs: Floats, seed: int) -> Plan:
+    """Rows with the same inputs stay together, or a model would be scored on rows it has seen."""
+    distinct, group = np.unique(inputs, axis=0, return_inverse=True)
+    count = len(distinct)
+    rank = np.random.default_rng(seed).permutation(count)[group.ravel()]
+    if settings.folds and settings.folds > count:
+        raise InputError(f"folds is {settings.folds}, but there are {count} distinct rows")
+    if settings.holdout == 0 or (count < 3 and not (settings.folds or settings.holdout)):
+        return Plan([], TRAINING_ROWS)
+    if settings.holdout is None and (settings.folds or count < CROSS_VALIDATE_BELOW):
+        folds = settings.folds or min(FOLDS, count)
+        parts = [np.flatnonzero(rank % folds == fold) for fold in range(folds)]
+        return Plan(parts, f"{folds}-fold cross-validation")
+    share = settings.holdout or HOLDOUT
+    held = max(1, round(share * count))
+    if held >= count:
+        raise InputError(f"holdout {share:g} leaves none of the {count} distinct rows to train on")
+    return Plan([np.flatnonzero(rank < held)], f"a random {100 * share:g} % held out")
