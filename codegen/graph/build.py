@@ -96,6 +96,12 @@ def approximate(exact: Value, cheap: Value, bound: ArrayLike) -> Value:
     return elementwise(nodes.Approximate, exact, cheap, bound=bounds)
 
 
+def along_with(value: Value, others: Sequence[Value]) -> Value:
+    """The same value, in a graph that also computes `others` for the flags that they raise."""
+    columns = value.size + sum(other.size for other in others)
+    return affine([value, *others], sparse.eye_array(value.size, columns), 0.0, value.shape)
+
+
 def trace(compute: Callable[[Value], Operand], low: ArrayLike, high: ArrayLike) -> nodes.Graph:
     """The graph of a function of one vector that lies in the box low..high."""
     lows, highs = np.atleast_1d(np.asarray(low, float), np.asarray(high, float))
@@ -128,7 +134,8 @@ def inline(graph: nodes.Graph, argument: Value, prefix: str = "") -> Value:
     for node in graph.nodes[1:]:
         copy = node.changed(stage=prefix + node.stage) if prefix and node.stage else node
         values.append(Value(copy, [values[arg] for arg in node.args], (node.size,)))
-    return values[-1]
+    used = {arg for node in graph.nodes for arg in node.args}
+    return along_with(values[-1], [v for i, v in enumerate(values[:-1]) if i not in used])
 
 
 def call(graph: nodes.Graph, argument: Value) -> Value:

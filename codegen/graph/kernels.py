@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from codegen.arrays import Floats
-from codegen.graph.build import function, join
+from codegen.graph.build import clip, function, join
 from codegen.graph.value import Value, as_value
 
 
@@ -23,7 +23,9 @@ def rbf_sum(x: Value, centres: Floats, lengths: Floats | float, coefficients: Fl
     z, c = ((x - middle) / lengths).named("scaled"), (centres - middle) / lengths
     radius = (z * z).named("squares").sum().named("radius")
     exponent = (c @ z - 0.5 * radius - 0.5 * (c * c).sum(axis=1)).named("distances")
-    return (function("exp", exponent).named("kernel") @ coefficients).named("kernel_sum")
+    # The clip changes no real value. It tells the quantiser what intervals cannot see.
+    kernel = function("exp", clip(exponent, high=0.0)).named("kernel")
+    return (kernel @ coefficients).named("kernel_sum")
 
 
 def polynomial_sum(

@@ -29,9 +29,9 @@ class Output(Signal):
     """An output, with its distance from the float model in its unit."""
 
     tolerance: float = 0.0
+    error_on_rows: float = 0.0
+    """The worst error where the tolerance applies: on and between the rows, or else on the box."""
     error_measured: float = 0.0
-    """The worst error found where the tolerance applies."""
-    error_searched: float = 0.0
     """The worst error that a search of the whole input box found."""
     error_bound: float | None = None
     no_bound_reason: str = ""
