@@ -1,0 +1,139 @@
+"""Link an emitted program with a board's firmware into NAME.elf, NAME.bin and NAME.hex."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import bincopy
+import jinja2
+
+from codegen import firmware, templates
+from codegen.errors import CheckError, InputError
+from codegen.files import write_atomically
+from codegen.host.boot_rom import check_lpc1768_image
+from codegen.host.image import Image
+from codegen.host.toolchain import CompileError, Toolchain, Unit, find_toolchain
+from codegen.targets import mailbox
+from codegen.targets.catalog import BOARDS, Board, require_target
+
+FIRMWARE = Path(firmware.__file__).parent
+CORE_FOLDERS = {"m3": ("common", "cortex_m3"), "arm9": ("common",)}
+ADDRESSABLE_REGISTERS = 0xFFFF
+
+
+@dataclass(frozen=True)
+class Firmware:
+    elf: Path
+    bin: Path
+    hex: Path
+    flash: int
+    """Bytes in the whole image."""
+    ram: int
+    """Bytes of variables, and of stack at its bound."""
+
+
+class DoesNotFitError(CheckError):
+    def __init__(self, name: str, board: Board, flash: int, ram: int) -> None:
+        super().__init__(
+            f"{name} does not fit the {board.name}: it needs {flash:,} bytes of flash and "
+            f"{ram:,} of RAM, and the part has {board.flash:,} and {board.ram:,}. "
+            "Use a smaller model or a larger part."
+        )
+        self.board, self.flash, self.ram = board, flash, ram
+
+
+def as_board(board: Board | str) -> Board:
+    return BOARDS[require_target(board, tuple(BOARDS))] if isinstance(board, str) else board
+
+
+def build_firmware(
+    board: Board | str,
+    sources: Sequence[Path],
+    name: str,
+    output: Path,
+    toolchain: Toolchain | None = None,
+) -> Firmware:
+    """Build from the .c files in `sources`; NAME.h is among them or lies beside them.
+
+    Nothing is written to `output` unless the firmware links and fits.
+    """
+    board = as_board(board)
+    with TemporaryDirectory() as scratch:
+        elf = _link(board, sources, name, Path(scratch), toolchain or find_toolchain())
+        image, linked = Image(elf), elf.read_bytes()
+    flash = sum(len(section.data) for section in image.sections if section.stored)
+    ram = image.variable_bytes + image.stack_bound(board.core)
+    if flash > board.flash or ram > board.ram:
+        raise DoesNotFitError(name, board, flash, ram)
+
+    memory = bincopy.BinFile()
+    memory.add_elf(linked)
+    binary = bytes(memory.as_binary())
+    if board.name == "lpc1768":
+        check_lpc1768_image(binary)
+    elf, raw, text = (output / f"{name}.{suffix}" for suffix in ("elf", "bin", "hex"))
+    for path, content in ((elf, linked), (text, memory.as_ihex().encode()), (raw, binary)):
+        write_atomically(path, content)
+    return Firmware(elf, raw, text, len(binary), ram)
+
+
+def _link(
+    board: Board, sources: Sequence[Path], name: str, scratch: Path, toolchain: Toolchain
+) -> Path:
+    header = _find_header(sources, name)
+    _generate(name, _read_layout(header, name), scratch)
+    (scratch / "ram.ld").write_text(f"RAM_SIZE = {board.ram};\n")
+
+    # The program's folder is on no include path, where NAME.h could hide a header of ours.
+    flags = ("-iquote", scratch, "-iquote", FIRMWARE / "common", "-ffunction-sections")
+    units = [Unit(source) for source in sources if source.suffix != ".h"]
+    units.append(Unit(scratch / "program.c", (*flags, "-include", header.absolute())))
+    units += [
+        Unit(source, flags)
+        for folder in (*CORE_FOLDERS[board.core], board.name)
+        for source in sorted((FIRMWARE / folder).glob("*.[cS]"))
+    ]
+    objects = toolchain.compile(board.core, units, scratch)
+    scripts = ("-T", scratch / "ram.ld", "-T", FIRMWARE / board.name / "link.ld")
+    elf = scratch / f"{name}.elf"
+    toolchain.link(("-L", FIRMWARE / "common", *scripts, *objects), elf)
+    return elf
+
+
+def _find_header(sources: Sequence[Path], name: str) -> Path:
+    for source in sources:
+        if (header := source.with_name(f"{name}.h")).is_file():
+            return header
+    raise InputError(f"{name}.h is missing: emit the program again")
+
+
+def _read_layout(header: Path, name: str) -> mailbox.Layout:
+    text = header.read_text(errors="replace")
+
+    def count(kind: str) -> int:
+        macro = f"{name.upper()}_{kind}_COUNT"
+        if match := re.search(rf"#\s*define\s+{macro}\s+\(?(\d+)", text):
+            return int(match[1])
+        raise CompileError(f"{header} does not define {macro}: emit the program again")
+
+    layout = mailbox.Layout(count("INPUT"), count("OUTPUT"), count("PARAMETER"))
+    if layout.registers > ADDRESSABLE_REGISTERS:
+        raise CheckError(
+            f"{name} has too many signals for the link: it needs {layout.registers:,} registers, "
+            f"and Modbus has {ADDRESSABLE_REGISTERS:,}"
+        )
+    return layout
+
+
+def _generate(name: str, layout: mailbox.Layout, folder: Path) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(templates.__file__).parent / "firmware"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    for file in ("layout.h", "program.c"):
+        template = environment.get_template(f"{file}.j2")
+        (folder / file).write_text(template.render(name=name, layout=layout, mailbox=mailbox))

@@ -1,0 +1,53 @@
+"""Finding the misaligned accesses that a real core faults on, and that Unicorn lets pass."""
+
+import unicorn
+from unicorn import arm_const as arm
+
+from codegen.host.emulator.device import EmulatorError
+from codegen.host.image import disassembler
+from codegen.targets.catalog import Core
+
+M3_ALIGNED_ONLY = ("ldm", "stm", "ldrd", "strd", "ldrex", "strex", "push", "pop")
+ACCESSES_AFTER_FIRST_STEP = 10_000
+ACCESSES_AT_MOST = 500_000
+
+
+class AlignmentAudit:
+    """Watches start-up, the first step and the traffic after it.
+
+    A Python call for every access is a hundred times slower than running free, so the audit
+    then stops the core, at the start of a block, to be removed.
+    """
+
+    def __init__(self, cpu: unicorn.Uc, core: Core) -> None:
+        self._cpu, self._core = cpu, core
+        self.remaining = ACCESSES_AT_MOST
+        self._hooks = [
+            cpu.hook_add(unicorn.UC_HOOK_MEM_READ | unicorn.UC_HOOK_MEM_WRITE, self._on_access),
+            cpu.hook_add(unicorn.UC_HOOK_BLOCK, self._on_block),
+        ]
+
+    def note_step(self) -> None:
+        self.remaining = min(self.remaining, ACCESSES_AFTER_FIRST_STEP)
+
+    def remove_if_spent(self) -> bool:
+        if not self._hooks or self.remaining > 0:
+            return False
+        while self._hooks:
+            self._cpu.hook_del(self._hooks.pop())
+        return True
+
+    def _on_block(self, cpu: unicorn.Uc, *_: object) -> None:
+        if self.remaining <= 0:
+            cpu.emu_stop()
+
+    def _on_access(self, _cpu: unicorn.Uc, _kind: int, address: int, size: int, *_: object) -> None:
+        self.remaining -= 1
+        if address % min(size, 4) and (self._core == "arm9" or self._needs_alignment()):
+            raise EmulatorError(f"misaligned {8 * size}-bit access to 0x{address:08X}")
+
+    def _needs_alignment(self) -> bool:
+        pc = self._cpu.reg_read(arm.UC_ARM_REG_PC)
+        code = bytes(self._cpu.mem_read(pc, 4))
+        mnemonic: str = next(disassembler(self._core).disasm_lite(code, pc))[2]
+        return mnemonic.startswith(M3_ALIGNED_ONLY)

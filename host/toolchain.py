@@ -1,0 +1,85 @@
+"""The cross-compiler: arm-none-eabi-gcc when it is on the PATH, otherwise the ziglang wheel."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from codegen.errors import CheckError
+from codegen.targets.catalog import Core
+
+Argument = str | Path
+
+CORE_FLAGS: dict[Core, tuple[str, ...]] = {
+    "m3": ("-mcpu=cortex-m3", "-mthumb"),
+    "arm9": ("-mcpu=arm920t", "-marm"),
+}
+# Tuned kernels need nearly every register, the frame pointer included.
+COMMON_FLAGS = ("-O2", "-std=gnu11", "-ffreestanding", "-fomit-frame-pointer", "-mfloat-abi=soft")
+MESSAGE_LINES = 20
+
+
+class CompileError(CheckError):
+    """The compiler or the linker refused the sources."""
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One source file, with the flags that only it needs."""
+
+    source: Path
+    flags: tuple[Argument, ...] = ()
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    name: str
+    compiler: tuple[Argument, ...]
+    linker: tuple[Argument, ...]
+
+    def compile(self, core: Core, units: Sequence[Unit], folder: Path) -> list[Path]:
+        """Compile side by side into `folder`, and return the object files."""
+
+        def compile_one(number: int, unit: Unit) -> Path:
+            result = folder / f"{number}.o"
+            flags = (*CORE_FLAGS[core], *COMMON_FLAGS, *unit.flags)
+            command = (*self.compiler, *flags, "-c", unit.source.absolute(), "-o", result)
+            self._run(command, f"compile {unit.source}")
+            return result
+
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            return list(pool.map(compile_one, range(len(units)), units))
+
+    def link(self, arguments: Sequence[Argument], elf: Path) -> None:
+        """Link with no library at all."""
+        self._run((*self.linker, *arguments, "-o", elf), f"link {elf.name}")
+
+    def _run(self, command: Sequence[Argument], job: str) -> None:
+        try:
+            done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        except OSError as error:
+            raise CompileError(f"cannot start {self.name}: {error}") from error
+        if done.returncode:
+            message = "\n".join(done.stderr.splitlines()[:MESSAGE_LINES])
+            raise CompileError(f"{self.name} could not {job}:\n{message}")
+
+
+def find_toolchain() -> Toolchain:
+    if gcc := shutil.which("arm-none-eabi-gcc"):
+        return Toolchain("arm-none-eabi-gcc", (gcc,), (gcc, "-nostdlib", "-Wl,--gc-sections"))
+    return zig_toolchain()
+
+
+def zig_toolchain() -> Toolchain:
+    """Zig's own Clang and LLD. Its `cc` driver would add a cache and a run-time library."""
+    import ziglang
+
+    home = Path(ziglang.__file__).parent
+    zig = home / "zig"
+    headers = ("-nostdinc", "-isystem", home / "lib" / "include")
+    return Toolchain(
+        "zig", (zig, "clang", "--target=arm-none-eabi", *headers), (zig, "ld.lld", "--gc-sections")
+    )
