@@ -109,9 +109,12 @@ def trace(compute: Callable[[Value], Operand], low: ArrayLike, high: ArrayLike) 
     return graph_of(argument, join([compute(argument)]), lows, highs)
 
 
-def graph_of(argument: Value, result: Value, low: ArrayLike, high: ArrayLike) -> nodes.Graph:
+def graph_of(
+    argument: Value, result: Value, low: ArrayLike, high: ArrayLike, also: Sequence[Value] = ()
+) -> nodes.Graph:
+    """The graph of everything that `result` and `also` depend on. `result` must be the newest."""
     found = {argument.order: argument}
-    pending = [result]
+    pending = [result, *also]
     while pending:
         value = pending.pop()
         if value.order not in found:

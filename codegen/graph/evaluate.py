@@ -1,5 +1,6 @@
 """The float reference: what each node computes, for a batch of rows at a time."""
 
+from collections.abc import Callable
 from typing import assert_never
 
 import numpy as np
@@ -9,12 +10,15 @@ from codegen.graph import nodes
 from codegen.graph.functions import FUNCTIONS
 from codegen.program.interpreter import BATCH_ELEMENTS
 
+Watch = Callable[[nodes.AnyNode, Floats, nodes.Graph], None]
+"""Sees each node with its value and the graph that it belongs to, inside calls and loops too."""
+
 
 def joined(parts: list[Floats], rows: int) -> Floats:
     return parts[0] if len(parts) == 1 else np.hstack([np.empty((rows, 0)), *parts])
 
 
-def apply(node: nodes.AnyNode, args: list[Floats], status: Ints) -> Floats:
+def apply(node: nodes.AnyNode, args: list[Floats], status: Ints, watch: Watch | None) -> Floats:
     """The node's value. Flags that it raises are added to each row's `status`."""
     rows = len(status)
     match node:
@@ -48,25 +52,32 @@ def apply(node: nodes.AnyNode, args: list[Floats], status: Ints) -> Floats:
         case nodes.ArgMin():
             return np.argmin(args[0], axis=1, keepdims=True).astype(float)
         case nodes.Call():
-            return evaluate(node.body, args[0], status)
+            return node_values(node.body, args[0], status, watch=watch)[-1]
         case nodes.Loop():
             carried, rest = np.hsplit(args[0], [node.size])
             for counter in range(node.count):
                 argument = np.hstack([np.full((rows, 1), counter), carried, rest])
-                carried = evaluate(node.body, argument, status)
+                carried = node_values(node.body, argument, status, watch=watch)[-1]
             return carried
         case _:
             assert_never(node)
 
 
 def node_values(
-    graph: nodes.Graph, points: Floats, status: Ints | None = None, last: int | None = None
+    graph: nodes.Graph,
+    points: Floats,
+    status: Ints | None = None,
+    last: int | None = None,
+    watch: Watch | None = None,
 ) -> list[Floats]:
     """The value of every node, or of those up to number `last`, at each point."""
     status = np.zeros(len(points), dtype=np.int64) if status is None else status
-    values = [points]
-    for node in graph.nodes[1 : None if last is None else last + 1]:
-        values.append(apply(node, [values[arg] for arg in node.args], status))
+    values: list[Floats] = []
+    for node in graph.nodes[: None if last is None else last + 1]:
+        args = [values[arg] for arg in node.args] if values else [points]
+        values.append(apply(node, args, status, watch))
+        if watch:
+            watch(node, values[-1], graph)
     return values
 
 

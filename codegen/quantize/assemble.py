@@ -1,0 +1,163 @@
+"""A whole program from a system, for one choice of widths and table sizes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from codegen.arrays import Bools, Floats, Ints
+from codegen.graph import nodes
+from codegen.graph.system import System
+from codegen.program import operations as ops
+from codegen.program.checker import Range
+from codegen.program.program import Program, Routine, Table
+from codegen.program.signals import Signal, encode, limits
+from codegen.program.status import INT_MAX, Status
+from codegen.quantize import wants
+from codegen.quantize.fixed import Assembler, Fixed, join, whole
+from codegen.quantize.interface import Interface
+from codegen.quantize.linear import convert
+from codegen.quantize.lower import Deviation, Levels, Lowering
+from codegen.quantize.survey import Survey
+from codegen.quantize.wants import Want, Width, exactly
+
+Stage = tuple[int, int]
+"""The `id` of a graph, and the number of a node in it."""
+
+
+class Choices(NamedTuple):
+    widths: Mapping[Stage, Width]
+    segment_bits: Mapping[Stage, int]
+    usual_segment_bits: int
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What every trial program for one system has in common."""
+
+    name: str
+    system: System
+    graph: nodes.Graph
+    """The system's graph, simplified."""
+    surveys: Mapping[int, Survey]
+    precise: Mapping[int, list[Bools]]
+    interface: Interface
+
+
+def _formats(signals: Sequence[Signal]) -> tuple[Floats, Floats]:
+    return np.array([s.scale for s in signals]), np.array([s.offset for s in signals])
+
+
+class Assembly:
+    """The program, and for the search and the error bound, how each node went into it."""
+
+    def __init__(self, plan: Plan, choices: Choices) -> None:
+        self._plan, self._choices = plan, choices
+        self._tables: list[Table] = []
+        self._routines: list[tuple[Routine, Range]] = []
+        self._linked: dict[int, tuple[int, Want]] = {}
+        self.deviations: dict[int, list[Deviation]] = {}
+        self.results: dict[int, Fixed] = {}
+        """Each graph's result as it was converted for its caller or its signals."""
+        self.products: dict[Stage, int] = {}
+        self.program = self._step()
+
+    def _step(self) -> Program:
+        plan, signals = self._plan, self._plan.interface
+        survey = plan.surveys[id(plan.graph)]
+        every: dict[ops.Place, tuple[Signal, ...]] = {
+            "inputs": signals.inputs,
+            "parameters": signals.parameters,
+            "states": signals.states,
+        }
+        cuts = np.cumsum([len(group) for group in every.values()])
+        samples = dict(
+            zip(every, np.hsplit(encode(signals.read, survey.samples[0]), cuts), strict=False)
+        )
+        ranges = {place: Range(*limits(group)) for place, group in every.items()}
+        asm = Assembler(self._tables, self._routines, ranges, samples)
+        reads = []
+        for place, group in every.items():
+            asm.stage = place
+            reads += [asm.add(ops.Read, [], *_formats(group), place=place)] if group else []
+        argument = join(reads)
+        result = self._lower(
+            asm, survey, argument.noisier(argument.scale / 2), exactly(*_formats(signals.written))
+        )
+
+        # Where the float value is proved to stay in range, only rounding can leave it: no flag.
+        low, high = limits(signals.written)
+        proved = survey.proved[-1]
+        safe_low, safe_high = (
+            result.codes(proved.low) > low - 1.01,
+            result.codes(proved.high) < high + 1.01,
+        )
+        asm.stage, parts = "outputs", []
+        for group in np.split(np.arange(len(result)), [len(signals.outputs)]):
+            if len(group):
+                held = asm.clamp(
+                    result.take(group),
+                    np.where(safe_low, low, -INT_MAX)[group],
+                    np.where(safe_high, high, INT_MAX)[group],
+                )
+                parts.append(asm.clamp(held, low[group], high[group], Status.SATURATED))
+        self.results[id(plan.graph)] = result = join(parts)
+        operations, last = asm.finish(result)
+        return Program(
+            name=plan.name,
+            **signals._asdict(),
+            flags=plan.system.flags,
+            period=plan.system.period,
+            tables=tuple(self._tables),
+            routines=tuple(routine for routine, _ in self._routines),
+            operations=operations,
+            result=last,
+        )
+
+    def _lower(self, asm: Assembler, survey: Survey, argument: Fixed, want: Want) -> Fixed:
+        key, choices = id(survey.graph), self._choices
+        levels = Levels(
+            {node: width for (graph, node), width in choices.widths.items() if graph == key},
+            lambda node: choices.segment_bits.get((key, node), choices.usual_segment_bits),
+        )
+        lowering = Lowering(asm, survey, levels, self._plan.precise[key], self._table, self._link)
+        result = lowering.run(argument, want)
+        self.deviations[key] = lowering.deviations
+        self.products |= {(key, node): count for node, count in lowering.products.items()}
+        return convert(asm, result, want) if want.exact.all() else result
+
+    def _table(self, name: str, entries: Ints) -> int:
+        for number, table in enumerate(self._tables):
+            if np.array_equal(table.values, entries):
+                return number
+        self._tables.append(Table(name=name, values=entries))
+        return len(self._tables) - 1
+
+    def _link(self, node: nodes.Call | nodes.Loop) -> tuple[int, Want]:
+        key = id(node.body)
+        if key not in self._linked:
+            survey, given = self._plan.surveys[key], wants.argument_format(node)
+            low, high, samples = (
+                whole((values - given.offset) / given.step)
+                for values in (node.body.low, node.body.high, survey.samples[0])
+            )
+            ranges: dict[ops.Place, Range] = {"argument": Range(low, high)}
+            asm = Assembler(self._tables, self._routines, ranges, {"argument": samples})
+            asm.stage = node.stage or node.op
+            argument = asm.add(ops.Read, [], given.step, given.offset, place="argument")
+            if isinstance(node, nodes.Loop):
+                carried = np.arange(1, 1 + node.size)
+                result = self._lower(asm, survey, argument, given.take(carried))
+                result = asm.clamp(result, low[carried], high[carried])
+            else:
+                want = wants.filling(survey.working[-1], wants.WIDE_PEAK)
+                result = self._lower(asm, survey, argument, want)
+            self.results[key] = result
+            operations, last = asm.finish(result)
+            routine = Routine(
+                name=node.stage or node.op, low=low, high=high, operations=operations, result=last
+            )
+            self._routines.append((routine, asm.range(result)))
+            self._linked[key] = len(self._routines) - 1, exactly(result.scale, result.offset)
+        return self._linked[key]

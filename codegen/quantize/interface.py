@@ -1,0 +1,122 @@
+"""The formats of inputs, parameters, states and outputs.
+
+Their scales are powers of ten, so that a code reads as the value in a watch table or on an HMI,
+and a small change to the model or the data does not move them.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from codegen.arrays import Floats
+from codegen.errors import InputError
+from codegen.graph.system import Result, System, Variable
+from codegen.program.signals import Output, Signal
+from codegen.quantize.survey import Span
+
+DEFAULT_TOLERANCE = 0.001
+"""As a share of the output's span."""
+INPUT_COUNTS = 1e6
+STATE_COUNTS = 5e7
+OUTPUT_COUNTS = 2e4
+"""The least number of codes across a range. There are up to ten times as many."""
+COUNTS_PER_TOLERANCE = 20
+CODE_PEAK = 2**30 - 1
+
+
+class Interface(NamedTuple):
+    inputs: tuple[Signal, ...]
+    parameters: tuple[Signal, ...]
+    states: tuple[Signal, ...]
+    outputs: tuple[Output, ...]
+
+    @property
+    def read(self) -> tuple[Signal, ...]:
+        return *self.inputs, *self.parameters, *self.states
+
+    @property
+    def written(self) -> tuple[Signal, ...]:
+        return *self.outputs, *self.states
+
+
+def _decimal(at_most: float) -> float:
+    return float(f"1e{math.floor(math.log10(at_most) + 1e-9)}")
+
+
+def _offset(name: str, low: float, high: float, scale: float) -> float:
+    """0, unless the range is too narrow for its distance from 0."""
+    if max(-low, high) <= CODE_PEAK * scale:
+        return 0.0
+    if high - low > 1.9 * CODE_PEAK * scale:
+        raise InputError(
+            f"{name!r} spans {low:.6g} to {high:.6g}, which is too many steps of {scale:g} for "
+            "32 bits: narrow its range, or coarsen its resolution or tolerance"
+        )
+    return float(f"{round((low + high) / 2 / scale) * scale:.15g}")
+
+
+def _variable(variable: Variable, counts: float) -> Signal:
+    low, high = variable.low, variable.high
+    scale = variable.resolution or _decimal((high - low or abs(high) or 1.0) / counts)
+    offset = _offset(variable.name, low, high, scale)
+    first, last, default = (
+        math.floor((value - offset) / scale + 0.5)
+        for value in (low, high, min(max(variable.default, low), high))
+    )
+    return Signal(
+        name=variable.name,
+        unit=variable.unit,
+        scale=scale,
+        offset=offset,
+        low=first,
+        high=last,
+        default=default,
+    )
+
+
+def _output(result: Result, span: float, low: float, high: float) -> Output:
+    tolerance = result.tolerance or max(DEFAULT_TOLERANCE * span, result.resolution or 0)
+    safe = min(max(0.0, low), high) if result.safe is None else result.safe
+    low, high = min(low, safe), max(high, safe)
+    fine = _decimal(min(span / OUTPUT_COUNTS, tolerance / COUNTS_PER_TOLERANCE))
+    scale = result.resolution or max(fine, 10 * _decimal((high - low) / CODE_PEAK or fine / 10))
+    offset = _offset(result.name, low, high, scale)
+    # Rounding inwards keeps the output within a limit that lies between two codes.
+    first, last = (
+        math.ceil((low - offset) / scale - 1e-6),
+        math.floor((high - offset) / scale + 1e-6),
+    )
+    if first > last:
+        first = last = round((low - offset) / scale)
+    return Output(
+        name=result.name,
+        unit=result.unit,
+        scale=scale,
+        offset=offset,
+        low=first,
+        high=last,
+        default=min(max(round((safe - offset) / scale), first), last),
+        tolerance=tolerance,
+    )
+
+
+def spans(on_rows: Floats, on_box: Span) -> Floats:
+    """Each output's span. One that never moves is judged by its size."""
+    size = np.maximum(abs(on_box.low), abs(on_box.high))
+    widths = on_box.high - on_box.low
+    span = np.ptp(on_rows, axis=0) if len(on_rows) else widths
+    span = np.where(span > 1e-12 * size, span, widths)
+    return np.where(span > 1e-12 * size, span, np.where(size > 0, size / 100, 1.0))
+
+
+def choose_interface(system: System, output_spans: Floats, working: Span) -> Interface:
+    ranges = zip(
+        system.outputs, output_spans.tolist(), *(e.tolist() for e in working), strict=False
+    )
+    return Interface(
+        tuple(_variable(variable, INPUT_COUNTS) for variable in system.inputs),
+        tuple(_variable(variable, INPUT_COUNTS) for variable in system.parameters),
+        tuple(_variable(variable, STATE_COUNTS) for variable in system.states),
+        tuple(_output(*each) for each in ranges),
+    )

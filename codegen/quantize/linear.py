@@ -1,0 +1,227 @@
+"""Affine maps in integers: sums, changes of format, and narrowing to fewer bits."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from codegen.arrays import Bools, Floats, Ints
+from codegen.program import operations as ops
+from codegen.program.checker import WIDE_MAX
+from codegen.program.status import INT_MAX, Status
+from codegen.quantize.fixed import Assembler, Fixed, join, whole
+from codegen.quantize.rounding import compensated
+from codegen.quantize.survey import Span
+from codegen.quantize.wants import HEADROOM, Want, Width, filling
+
+WEIGHT_LIMITS = {Width.SHORT: 2**12 - 1, Width.HALF: 2**15 - 1, Width.WIDE: INT_MAX}
+DENSE_SHARE = 0.6
+"""Rows with at least this share of their weights in use are stored whole."""
+
+
+class Sums(NamedTuple):
+    """The codes of an affine map, and the real weights and bias that they stand for."""
+
+    value: Fixed
+    weights: sparse.csr_array
+    bias: Floats
+
+
+class Calibration(NamedTuple):
+    rows: int
+    """How many of the assembler's samples are typical ones."""
+    means: Floats | None
+    """What each sum should give on average over those; by default, what its arguments give."""
+
+
+def _is_whole(values: Floats) -> Bools:
+    return abs(values - np.rint(values)) <= 1e-13 * np.maximum(abs(values), 1e3)
+
+
+class Rows:
+    """Some rows of an affine map, as real numbers per code of the source."""
+
+    def __init__(
+        self, asm: Assembler, source: Fixed, weights: sparse.csr_array, bias: Floats, want: Want
+    ) -> None:
+        self._asm, self._want, self._source = asm, want, source
+        self._used = np.unique(weights.indices).astype(np.int64)
+        terms = np.diff(weights.indptr)
+        self.dense = bool(terms.max() >= DENSE_SHARE * len(self._used)) and bool(terms.max() > 1)
+        if self.dense:
+            self._columns = np.broadcast_to(self._used, (len(terms), len(self._used)))
+            real = weights[:, self._used].toarray()
+        else:
+            filled = np.arange(terms.max()) < terms[:, np.newaxis]
+            self._columns, real = np.full(filled.shape, self._used[0]), np.zeros(filled.shape)
+            self._columns[filled], real[filled] = weights.indices, weights.data
+        self._gains = real * source.scale[self._columns]
+        self._constant = bias + weights @ source.offset - want.offset
+        self._low, self._high = (end[self._columns] for end in asm.range(source))
+
+    def _load(self, weights: Floats, bias: Floats) -> Floats:
+        """The larger of the positive and the negative terms' sums, as the checker adds them."""
+        ends = weights * self._low, weights * self._high
+        up = np.maximum(np.maximum(*ends), 0).sum(axis=1) + np.maximum(bias, 0)
+        down = np.minimum(np.minimum(*ends), 0).sum(axis=1) + np.minimum(bias, 0)
+        load: Floats = np.maximum(up, -down)
+        return load
+
+    def _lattice(self) -> tuple[Floats, Ints, Bools]:
+        """The unit and shift at which each row's weights are whole, and whether there is one."""
+        want = self._want
+        least = np.where(self._gains != 0, abs(self._gains), np.inf).min(axis=1)
+        ratio = want.step / least
+        powers = 2.0 ** np.arange(31)[:, np.newaxis]
+        # An exact want needs a whole multiplier. Otherwise the unit is free, and is split further
+        # only if the bias needs it.
+        exact_shift = (_is_whole(powers / ratio) & (powers >= ratio * (1 - 1e-9))).argmax(axis=0)
+        split = np.where(_is_whole(self._constant / least), 0, -np.floor(np.log2(ratio)) - 1)
+        free_unit = least / 2.0 ** np.maximum(split, 0)
+        free_shift = np.maximum(np.ceil(np.log2(want.step / free_unit) - 1e-9), 0)
+        unit = np.where(want.exact, want.step / 2.0**exact_shift, free_unit)
+        shifts = np.where(want.exact, exact_shift, free_shift)
+        weights = self._gains / unit[:, np.newaxis]
+        whole_weights = _is_whole(weights) & ((abs(weights) > 0.5) | (self._gains == 0))
+        fits = self._load(weights, self._constant / unit) + 2.0**shifts < INT_MAX
+        found = whole_weights.all(axis=1) & fits & (abs(weights).max(axis=1) < INT_MAX)
+        return unit, shifts.astype(np.int64), found
+
+    def exact_kinds(self) -> tuple[Bools, Bools]:
+        """The rows that need no rounded weight, and among them those that need no operation."""
+        unit, shifts, found = self._lattice()
+        weights = np.rint(self._gains / unit[:, np.newaxis])
+        copied = (abs(weights).sum(axis=1) == 1) & (weights.sum(axis=1) == 1) & (shifts == 0)
+        return found, found & copied & (abs(self._constant / unit) < 0.5)
+
+    def exact(self) -> Sums:
+        unit, shifts, _ = self._lattice()
+        weights = np.rint(self._gains / unit[:, np.newaxis])
+        return self._emit(weights, np.rint(self._constant / unit), unit, shifts, wide=False)
+
+    def rounded(self, width: Width, calibration: Calibration | None = None) -> Sums:
+        """The rows at the finest unit that the weights' limit and the accumulator allow."""
+        want, wide, limit = self._want, width == Width.WIDE, WEIGHT_LIMITS[width]
+        capacity = (WIDE_MAX / 2 if wide else INT_MAX) * 0.995
+        while True:
+            load = self._load(self._gains, self._constant) + want.step
+            unit = np.maximum(abs(self._gains).max(axis=1) / limit, load / capacity)
+            shifts = np.where(
+                want.exact, *(f(np.log2(want.step / unit)) for f in (np.floor, np.ceil))
+            )
+            unit = np.where(want.exact, want.step / 2.0**shifts, unit)
+            shifts = np.maximum(shifts, 0).astype(np.int64)
+            ideal = self._gains / unit[:, np.newaxis]
+            weights, bias = self._round(ideal, unit, width, calibration)
+            if (self._load(weights, bias) + 2.0**shifts < (WIDE_MAX if wide else INT_MAX)).all():
+                return self._emit(weights, bias, unit, shifts, wide)
+            capacity *= 0.95
+
+    def _round(
+        self, ideal: Floats, unit: Floats, width: Width, calibration: Calibration | None
+    ) -> tuple[Floats, Floats]:
+        weights = np.rint(ideal)
+        if calibration is None:
+            middle = np.clip(0, self._low, self._high)
+            return weights, np.rint(
+                self._constant / unit + ((ideal - weights) * middle).sum(axis=1)
+            )
+        samples = self._asm.samples(self._source)
+        if self.dense and width != Width.WIDE:
+            limit = WEIGHT_LIMITS[width]
+            weights = compensated(ideal, samples[:, self._used], calibration.rows, limit)
+        mean = samples[: calibration.rows].mean(axis=0)[self._columns]
+        if calibration.means is None:
+            target = (ideal * mean).sum(axis=1) + self._constant / unit
+        else:
+            target = (calibration.means - self._want.offset) / unit
+        return weights, np.rint(target - (weights * mean).sum(axis=1))
+
+    def _emit(self, weights: Floats, bias: Floats, unit: Floats, shifts: Ints, wide: bool) -> Sums:
+        asm, source, offset = self._asm, self._source, self._want.offset
+        scale = unit * 2.0**shifts
+        fields = {"weights": weights.astype(np.int64), "bias": bias.astype(np.int64)}
+        if self.dense:
+            argument = source.take(self._used)
+        elif weights.shape[1] == 1 and (weights == 1).all() and not bias.any():
+            argument = source.take(self._columns[:, 0]).fresh()
+            fields = {}
+        else:
+            argument = source.take(self._used)
+            fields["columns"] = np.searchsorted(self._used, self._columns)
+
+        if wide and fields:
+            value = asm.add(ops.WideDot, [argument], scale, offset, **fields, shifts=shifts)
+            full = asm.range(value).peak == INT_MAX
+            reach = np.where(full, INT_MAX * scale, np.inf)
+            value = replace(value, floor=offset - reach, ceiling=offset + reach)
+        else:
+            value = asm.add(ops.Dot, [argument], unit, offset, **fields) if fields else argument
+            value = replace(value, scale=unit, offset=offset)
+            if shifts.any():
+                value = asm.add(ops.Shift, [value], scale, offset, shifts=shifts)
+
+        real = weights * unit[:, np.newaxis] / source.scale[self._columns]
+        starts = np.arange(len(real) + 1) * real.shape[1]
+        parts = real.ravel(), self._columns.ravel(), starts
+        matrix = sparse.csr_array(parts, shape=(len(real), len(source)))
+        real_bias = bias * unit + offset - matrix @ source.offset
+        return Sums(value.noisier(np.where(shifts > 0, scale / 2, 0)), matrix, real_bias)
+
+
+def in_order(groups: list[tuple[Ints, Sums]]) -> Sums:
+    """Groups of rows, put back in the order of their row numbers."""
+    order = np.argsort(np.concatenate([rows for rows, _ in groups]))
+    values, weights, biases = zip(*(sums for _, sums in groups), strict=True)
+    matrix = sparse.csr_array(sparse.vstack(weights))[order]
+    return Sums(join(values).take(order), matrix, np.concatenate(biases)[order])
+
+
+def convert(asm: Assembler, source: Fixed, want: Want) -> Fixed:
+    """The same numbers in the wanted format, to within its rounding."""
+    identity = sparse.csr_array(sparse.eye_array(len(source)))
+
+    def rows(which: Ints) -> Rows:
+        return Rows(asm, source, identity[which], np.zeros(len(which)), want.take(which))
+
+    exact, copied = rows(np.arange(len(source))).exact_kinds()
+    if (exact & ~copied).sum() > max(4, copied.sum()):
+        copied[:] = False
+    groups = [
+        (which, rows(which).exact() if is_exact else rows(which).rounded(Width.WIDE))
+        for mask, is_exact in ((copied, True), (exact & ~copied, True), (~exact, False))
+        if len(which := np.flatnonzero(mask))
+    ]
+    value, weights, bias = in_order(groups)
+    ends = [end * source.scale + source.offset for end in asm.range(source)]
+    drift = np.max([abs((weights.diagonal() - 1) * end + bias) for end in ends], axis=0)
+    value = value.noisier(np.where(drift > 1e-6 * value.scale, drift, 0)).after(source)
+    if (want.exact & ~np.isclose(value.scale, want.step, rtol=1e-12, atol=0)).any():
+        # The wanted codes are so much finer that the gain exceeds a weight: go on from here.
+        return convert(asm, value, want)
+    return value
+
+
+def narrow(asm: Assembler, source: Fixed, span: Span, peak: int, zeroed: bool = False) -> Fixed:
+    """The same numbers with codes proved to be within ±peak, and with no offset if `zeroed`.
+
+    The format holds `span`. Where the proof cannot show that this is enough, a flagged clamp does.
+    """
+    want = filling(span, peak, centred=not zeroed)
+    proved = asm.range(source)
+    keep = np.minimum(span.reach(source.offset) * HEADROOM / source.scale, proved.peak) < peak + 1
+    keep &= (source.offset == 0) | (not zeroed)
+    if not keep.all():
+        same = Want(source.scale, source.offset, np.zeros(len(source), dtype=bool))
+        source = convert(
+            asm, source, Want(*(np.where(keep, *p) for p in zip(same, want, strict=True)))
+        )
+    return asm.clamp(source, -peak, peak, Status.SATURATED)
+
+
+def constant(asm: Assembler, values: Floats, want: Want) -> Sums:
+    scale = np.where(want.exact, want.step, 2.0 ** np.ceil(np.log2(want.step)))
+    codes = whole((values - want.offset) / scale)
+    value = asm.add(ops.Constant, [], scale, want.offset, values=codes)
+    return Sums(value, sparse.csr_array((len(values), 0)), codes * scale + want.offset)

@@ -1,0 +1,199 @@
+"""What the quantiser must know about a graph before it chooses any format: ranges and samples."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from codegen.arrays import Floats, Ints
+from codegen.errors import InputError
+from codegen.graph import nodes
+from codegen.graph.enclose import intervals
+from codegen.graph.evaluate import node_values
+from codegen.graph.functions import FUNCTIONS
+from codegen.quantize.climb import climb, sample_box
+
+MARGIN = 0.12
+"""A searched range is widened by this share of its width on each side."""
+BOX_SAMPLES = 4096
+CALIBRATION_ROWS = 2048
+CALIBRATION_BOX = 512
+STARTS = 4
+CLIMB_ROUNDS = 10
+CLIMB_WORK = 4e9
+"""Products that the search may spend on one graph before it uses fewer starts."""
+
+
+class Span(NamedTuple):
+    low: Floats
+    high: Floats
+
+    def reach(self, offset: Floats | float) -> Floats:
+        """The furthest that a value is from `offset`; never 0, so that a scale can follow."""
+        reach = np.maximum(self.high - offset, offset - self.low)
+        return np.where(reach > 1e-200, reach, 1.0)
+
+    def take(self, elements: Ints) -> "Span":
+        return Span(self.low[elements], self.high[elements])
+
+
+@dataclass(frozen=True)
+class Survey:
+    graph: nodes.Graph
+    proved: list[Span]
+    seen: list[Span]
+    working: list[Span]
+    """What formats must hold: the proved range where it is tight, otherwise seen plus a margin."""
+    samples: list[Floats]
+    """Each node's value at the calibration points: `rows` typical ones, then some of the box."""
+    rows: int
+    extremes: Floats
+    """The points at which the search found the ends of the ranges."""
+
+
+def work(graph: nodes.Graph) -> int:
+    """Roughly the products in one evaluation."""
+    total = 0
+    for node in graph.nodes:
+        total += node.size * (100 if isinstance(node, nodes.Function) else 20)
+        if isinstance(node, nodes.Affine):
+            total += node.weights.nnz
+        elif isinstance(node, nodes.Call | nodes.Loop):
+            total += work(node.body) * (node.count if isinstance(node, nodes.Loop) else 1)
+    return total
+
+
+def thin(points: Floats, count: int, rng: np.random.Generator) -> Floats:
+    return points if len(points) <= count else rng.choice(points, count, replace=False)
+
+
+def survey_all(
+    graph: nodes.Graph, rows: Floats, suspects: Floats, rng: np.random.Generator
+) -> dict[int, Survey]:
+    """Surveys of the graph and of every body in it, by `id`. `suspects` join the search."""
+    calls: dict[int, tuple[nodes.Graph, list[Floats]]] = {}
+
+    def watch(node: nodes.AnyNode, value: Floats, body: nodes.Graph) -> None:
+        if isinstance(node, nodes.Argument) and body is not graph:
+            calls.setdefault(id(body), (body, []))[1].append(thin(value, 512, rng))
+
+    node_values(graph, thin(rows, CALIBRATION_ROWS, rng), watch=watch)
+    surveys = {id(graph): _survey(graph, rows, suspects, rng)}
+    for key, (body, arguments) in calls.items():
+        surveys[key] = _survey(body, np.vstack(arguments), arguments[0], rng)
+    return surveys
+
+
+def _survey(graph: nodes.Graph, rows: Floats, suspects: Floats, rng: np.random.Generator) -> Survey:
+    proved = [Span(*ends) for ends in intervals(graph)]
+    box = sample_box(graph.low, graph.high, BOX_SAMPLES, rng)
+    with np.errstate(all="ignore"):
+        seen, extremes = _search(graph, proved, np.vstack([box, thin(rows, 8192, rng), suspects]))
+    working = _widen(graph, proved, seen)
+    typical = thin(rows, CALIBRATION_ROWS, rng)
+    samples = node_values(graph, np.vstack([typical, box[:CALIBRATION_BOX]]))
+    return Survey(graph, proved, seen, working, samples, len(typical), extremes)
+
+
+def _search(graph: nodes.Graph, proved: list[Span], points: Floats) -> tuple[list[Span], Floats]:
+    """Samples every element, then climbs those whose proved end is still far away."""
+    ceiling = np.concatenate([end for span in proved for end in (-span.low, span.high)])
+    peaks, places = [], []
+    for offset in range(STARTS):
+        part = points[offset::STARTS]
+        signed = [s * v for v in node_values(graph, part) for s in (-1, 1)]
+        peaks.append(np.concatenate([v.max(axis=0) for v in signed]))
+        places.append(part[np.concatenate([v.argmax(axis=0) for v in signed])])
+    ranked = np.argsort(-np.array(peaks), axis=0)
+    best = np.max(peaks, axis=0)
+
+    # The ends of node n's elements lie at starts[n] + (0 for low, size for high) + element.
+    sizes = [node.size for node in graph.nodes]
+    starts = np.cumsum([0, *(2 * size for size in sizes)])
+    found = [graph.low[np.newaxis]]
+    for number, node in enumerate(graph.nodes):
+        if isinstance(node, nodes.Clip | nodes.Function | nodes.Negative | nodes.Argument):
+            continue
+        ends = np.arange(starts[number], starts[number + 1])
+        width = np.tile(best[ends].reshape(2, -1).sum(axis=0), 2)
+        ends = ends[ceiling[ends] > best[ends] + MARGIN * width]
+        probes = len(ceiling) / 2 * CLIMB_ROUNDS * (2 * len(graph.low) + 3)
+        tries = int(np.clip(CLIMB_WORK / (probes * work(graph)), 1, STARTS))
+        owners = np.tile(ends, tries)
+        first = np.array(places)[ranked[:tries, ends].ravel(), owners]
+        top, heights = _climb_node(graph, number, owners - starts[number], first)
+        np.maximum.at(best, owners, heights)
+        found.append(top[heights >= best[owners]])
+
+    seen: list[Span] = []
+    for node, start, size in zip(graph.nodes, starts, sizes, strict=False):
+        span = Span(-best[start : start + size], best[start + size : start + 2 * size])
+        seen.append(_image(node, seen) or span)
+    return seen, np.vstack(found)
+
+
+def _climb_node(
+    graph: nodes.Graph, number: int, ends: Ints, starts: Floats
+) -> tuple[Floats, Floats]:
+    if not len(ends):
+        return starts, np.empty(0)
+    is_high, element = np.divmod(ends, graph.nodes[number].size)
+    batch = max(1, (1 << 18) // max(node.size for node in graph.nodes[: number + 1]))
+
+    def heights(points: Floats, who: Ints) -> Floats:
+        found = np.empty(len(points))
+        for start in range(0, len(points), batch):
+            part = slice(start, start + batch)
+            value = node_values(graph, points[part], last=number)[-1]
+            found[part] = value[np.arange(len(value)), element[who[part]]]
+        return found * (2 * is_high[who] - 1)
+
+    return climb(heights, starts, graph.low, graph.high, CLIMB_ROUNDS)
+
+
+def _image(node: nodes.AnyNode, spans: list[Span]) -> Span | None:
+    """The range of a function of one variable, which follows from its argument's."""
+    if isinstance(node, nodes.Clip):
+        return Span(*(np.clip(end, node.low, node.high) for end in spans[node.args[0]]))
+    if isinstance(node, nodes.Function):
+        return Span(*FUNCTIONS[node.name].value_range(*spans[node.args[0]]))
+    return None
+
+
+def _widen(graph: nodes.Graph, proved: list[Span], seen: list[Span]) -> list[Span]:
+    positive, exponents = {}, set()
+    for node in graph.nodes:
+        name = node.name if isinstance(node, nodes.Function) else ""
+        if isinstance(node, nodes.Divide):
+            positive[node.args[1]] = f"the divisor in stage {node.stage!r}"
+        elif name == "log":
+            positive[node.args[0]] = f"the argument of the logarithm in stage {node.stage!r}"
+        elif name == "exp":
+            exponents.add(node.args[0])
+
+    working: list[Span] = []
+    for number, node in enumerate(graph.nodes):
+        (low, high), limits = seen[number], proved[number]
+        if number in positive and not (low > 0).all():
+            raise InputError(
+                f"{positive[number]} reaches {low.min():.3g} within the inputs' ranges. It must "
+                "stay above 0: narrow the ranges, or hold it to a small positive number"
+            )
+        if not np.isfinite(high - low).all():
+            raise InputError(f"stage {node.stage!r} overflows within the inputs' ranges")
+        # Where nothing moved the value, the search says nothing about its size.
+        margin = np.where(
+            high > low, MARGIN * (high - low), np.minimum(limits.high - limits.low, 1)
+        )
+        span = _image(node, working) or Span(
+            np.maximum(low - margin, low / 2 if number in positive else -np.inf),
+            high + (np.minimum(margin, 0.5) if number in exponents else margin),
+        )
+        if isinstance(node, nodes.Clip):
+            # A neuron that the search never woke keeps a little room.
+            source = working[node.args[0]]
+            room = np.maximum(0, 0.05 * (source.high - source.low) - (span.high - span.low))
+            asleep = (source.high < node.low + room) | (source.low > node.high - room)
+            span = Span(span.low - room * asleep, span.high + room * asleep)
+        working.append(Span(*(np.clip(end, *limits) for end in span)))
+    return working
