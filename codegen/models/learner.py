@@ -30,4 +30,6 @@ class Learner(Protocol):
     def seconds(self) -> float:
         """Roughly how long one fit takes. It only decides whether to start worker processes."""
 
-    def fit(self, x: Floats, y: Floats, rng: np.random.Generator, report: Report) -> Fit: ...
+    def fit(
+        self, x: Floats, y: Floats, restart: int, rng: np.random.Generator, report: Report
+    ) -> Fit: ...

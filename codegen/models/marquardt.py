@@ -29,7 +29,7 @@ class Solution(NamedTuple):
     weights: Floats
     decay: float
     cost: float
-    """Minus the log evidence: the misfit, plus a charge for each weight that must be just so."""
+    """The misfit, plus a charge for each weight that the rows determine."""
 
 
 @dataclass(frozen=True)
@@ -69,9 +69,18 @@ class Marquardt:
                     decay = self._likeliest_decay(curvature, weights, residuals, decay)
                 residuals = residuals if moved else problem.residuals(weights)
             report(step / self.steps)
-        misfit = np.log(_loss(residuals, weights, decay) / count + 1e-30)
-        charge = np.log1p(_spectrum(curvature) / decay).sum()
-        return Solution(weights, decay, float(self.independent * count * misfit + charge) / 2)
+        return Solution(weights, decay, self._cost(curvature, weights, residuals, decay))
+
+    def _cost(self, curvature: Floats, weights: Floats, residuals: Floats, decay: float) -> float:
+        """Minus the log evidence. Where signs are fixed, which the evidence does not allow for,
+        the log of the generalised cross-validation error."""
+        count = self.independent * residuals.size
+        if self.signs is None:
+            charge = np.log1p(_spectrum(curvature) / decay).sum()
+            return float(count * np.log(_loss(residuals, weights, decay) + 1e-30) + charge) / 2
+        spectrum = _spectrum(curvature[weights != 0][:, weights != 0])
+        spare = max(count - (spectrum / (spectrum + decay)).sum(), 1e-3)
+        return float(np.log(_loss(residuals, weights, 0.0) + 1e-30) - 2 * np.log(spare))
 
     def _step(
         self,

@@ -13,6 +13,10 @@ from codegen.models.network import Network
 from codegen.models.settings import ModelSettings
 
 MOST_WEIGHTS_FOR_LM = 2000
+SHARP_DECAY = 1e-7
+SHARP_START = 16.0
+"""The evidence rounds off steps and dead zones. A monotone network cannot swing between rows, so
+most of its restarts begin with steep units and just enough decay to keep the weights moderate."""
 SAMPLED_RESIDUALS = 4000
 """The curvature of a longer table is estimated from this many. The gradient is always exact."""
 
@@ -70,7 +74,7 @@ class NetworkLearner:
 
     @property
     def steps(self) -> int:
-        return self.settings.epochs or int(np.clip(8 / self._seconds_per_step, 120, 300))
+        return self.settings.epochs or int(np.clip(6 / self._seconds_per_step, 90, 300))
 
     @property
     def seconds(self) -> float:
@@ -78,20 +82,26 @@ class NetworkLearner:
 
     @property
     def restarts(self) -> int:
-        return self.settings.restarts or int(np.clip(1 / self.seconds, 1, 8))
+        most = 32 if self.settings.monotone else 8
+        return self.settings.restarts or int(np.clip(1 / self.seconds, 1, most))
 
-    def fit(self, x: Floats, y: Floats, rng: np.random.Generator, report: Report) -> "NetworkFit":
-        signs = np.zeros(self.network.size)
+    def fit(
+        self, x: Floats, y: Floats, restart: int, rng: np.random.Generator, report: Report
+    ) -> "NetworkFit":
+        signs, steepest, l2 = np.zeros(self.network.size), 1.0, self.settings.l2
         if self.settings.monotone:
             signs = self.network.monotone_signs(_directions(x, y))
-        start = Solution(self.network.random_weights(x, rng, signs), 0.0, np.inf)
-        return NetworkFit(self, signs, start).refit(x, y, rng, report)
+        if self.settings.monotone and restart % 4 != 1:
+            steepest, l2 = SHARP_START ** (1 / x.shape[1]), SHARP_DECAY if l2 is None else l2
+        start = Solution(self.network.random_weights(x, rng, signs, steepest), 0.0, np.inf)
+        return NetworkFit(self, signs, l2, start).refit(x, y, rng, report)
 
 
 @dataclass(frozen=True)
 class NetworkFit:
     learner: NetworkLearner
     signs: Floats
+    l2: float | None
     solution: Solution
 
     @property
@@ -110,7 +120,7 @@ class NetworkFit:
             adam = Adam(settings, network, self.signs, finishing=trained)
             return replace(self, solution=adam.solve(x, y, weights, rng, report))
         steps = learner.steps // 6 + 1 if trained else learner.steps
-        solver = Marquardt(steps, settings.l2, self.signs if settings.monotone else None)
+        solver = Marquardt(steps, self.l2, self.signs if settings.monotone else None)
         solution = solver.solve(Rows(network, x, y, rng), weights, report, decay or None)
         return replace(self, solution=solution)
 

@@ -44,8 +44,13 @@ class Network:
         """Views of the weights, layer by layer."""
         return [weights[p].reshape(shape) for p, shape in zip(self.parts, self.shapes, strict=True)]
 
-    def random_weights(self, x: Floats, rng: np.random.Generator, signs: Floats) -> Floats:
-        """Weights that centre each hidden unit on one of the rows, where it can do some good."""
+    def random_weights(
+        self, x: Floats, rng: np.random.Generator, signs: Floats, steepest: float = 1.0
+    ) -> Floats:
+        """Weights that centre each hidden unit on one of the rows, where it can do some good.
+
+        The spread of each first-layer unit's sum over the rows is between 1 and `steepest`.
+        """
         weights = rng.standard_normal(self.size)
         weights = np.where(signs, signs * abs(weights), weights)
         x = x[rng.permutation(len(x))[:1000]]
@@ -53,6 +58,7 @@ class Network:
         for layer in hidden:
             sums = x @ layer[:-1]
             gain = 1 / np.maximum(sums.std(axis=0), 0.1)
+            gain *= steepest ** rng.random(len(gain)) if layer is hidden[0] else 1
             layer[:-1] *= gain
             layer[-1] = -gain * sums[rng.integers(len(x), size=len(gain)), np.arange(len(gain))]
             x = CURVES[self.activation].value(x @ layer[:-1] + layer[-1])

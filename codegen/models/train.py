@@ -153,7 +153,7 @@ def _fit(
     subsets += [] if carry_on else [np.arange(len(x))]
     restarts = learner.restarts
     jobs = [
-        partial(learner.fit, x[rows], y[rows], np.random.default_rng([seed, 1, restart]))
+        partial(learner.fit, x[rows], y[rows], restart, np.random.default_rng([seed, 1, restart]))
         for rows in subsets
         for restart in range(restarts)
     ]

@@ -1,0 +1,129 @@
+"""A network with a linear path beside it, fed its own past outputs, and its free-run errors."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack
+
+from codegen.arrays import Floats
+from codegen.graph.value import Value
+from codegen.models.network import Network
+
+FEEDBACK_LIMIT = 1.4
+"""Fed-back outputs are held to their range in the data, plus a fifth of it each way."""
+NEWTON_SWEEPS = 12
+
+
+def delayed(series: Floats, lags: int, first: Floats) -> Floats:
+    """Row k holds rows k - 1 to k - lags of the series, which rested at `first` before it began."""
+    padded = np.vstack([np.tile(first, (lags, 1)), series])
+    return np.hstack([padded[lags - lag : -lag] for lag in range(1, lags + 1)])
+
+
+@dataclass(frozen=True)
+class Narx:
+    """Its regressors are the inputs, the delayed inputs, and then the delayed outputs."""
+
+    network: Network
+    lags: int
+
+    @property
+    def size(self) -> int:
+        return self.network.size + self.network.widths[0] * self.network.widths[-1]
+
+    def linear(self, weights: Floats) -> Floats:
+        """A view of the linear path, which follows the network's weights."""
+        return weights[self.network.size :].reshape(self.network.widths[0], self.network.widths[-1])
+
+    def predict(self, weights: Floats, regressors: Floats) -> Floats:
+        return self.network.predict(weights, regressors) + regressors @ self.linear(weights)
+
+    def jacobian(self, weights: Floats, regressors: Floats) -> Floats:
+        """One step's derivatives: a row per step and output, and a column per weight."""
+        outputs = self.network.widths[-1]
+        curved = self.network.jacobian(weights, regressors).swapaxes(0, 1)
+        straight = np.kron(regressors, np.eye(outputs))
+        return np.hstack([curved.reshape(len(straight), -1), straight])
+
+    def build(self, weights: Floats, regressors: Value) -> Value:
+        straight = (regressors @ self.linear(weights)).named("linear_path")
+        return self.network.build(weights, regressors) + straight
+
+
+@dataclass
+class OneStep:
+    """The errors of predicting each row from the measured rows before it."""
+
+    model: Narx
+    u: Floats
+    y: Floats
+
+    @cached_property
+    def driven(self) -> Floats:
+        return np.hstack([self.u, delayed(self.u, self.model.lags, self.u[0])])
+
+    def regressors(self, outputs: Floats) -> Floats:
+        past = delayed(outputs, self.model.lags, self.y[0])
+        return np.hstack([self.driven, np.clip(past, -FEEDBACK_LIMIT, FEEDBACK_LIMIT)])
+
+    def residuals(self, weights: Floats) -> Floats:
+        return self.model.predict(weights, self.regressors(self.y)) - self.y
+
+    def linearise(self, weights: Floats, residuals: Floats) -> tuple[Floats, Floats]:
+        jacobian = self.model.jacobian(weights, self.regressors(self.y))
+        return jacobian.T @ jacobian, residuals.ravel() @ jacobian
+
+
+@dataclass
+class FreeRun(OneStep):
+    """The errors of running on the inputs alone, from the first measured output."""
+
+    _known: Floats | None = field(default=None, init=False)
+
+    def simulate(self, weights: Floats) -> Floats:
+        outputs, width = np.empty_like(self.y), self.y.shape[1]
+        past = np.tile(self.y[0], self.model.lags)
+        for k, driven in enumerate(self.driven):
+            outputs[k] = self.model.predict(weights, np.concatenate([driven, past]))
+            held = np.minimum(np.maximum(outputs[k], -FEEDBACK_LIMIT), FEEDBACK_LIMIT)
+            past = np.concatenate([held, past[:-width]])
+        return outputs
+
+    def residuals(self, weights: Floats) -> Floats:
+        """Newton's method moves a known run to the new weights, all steps at once.
+
+        That is many times faster than stepping. Where it fails, the weights have moved too far or
+        the model is unstable, and the infinite error makes the solver take a shorter step.
+        """
+        if self._known is None:
+            return self.simulate(weights) - self.y
+        outputs = self._known
+        for _ in range(NEWTON_SWEEPS):
+            defect = self.model.predict(weights, self.regressors(outputs)) - outputs
+            if abs(defect).max() < 1e-9:
+                return outputs - self.y
+            change = self._propagate(weights, outputs, defect.reshape(-1, 1))
+            outputs = outputs + np.clip(np.nan_to_num(change), -1, 1).reshape(outputs.shape)
+        return np.full_like(self.y, np.inf)
+
+    def linearise(self, weights: Floats, residuals: Floats) -> tuple[Floats, Floats]:
+        self._known = outputs = residuals + self.y
+        direct = self.model.jacobian(weights, self.regressors(outputs))
+        jacobian = np.clip(np.nan_to_num(self._propagate(weights, outputs, direct)), -1e8, 1e8)
+        return jacobian.T @ jacobian, residuals.ravel() @ jacobian
+
+    def _propagate(self, weights: Floats, outputs: Floats, direct: Floats) -> Floats:
+        """The whole effect of direct changes to the outputs, once fed back: a banded solve."""
+        model, (rows, width) = self.model, outputs.shape
+        slopes = model.network.input_slopes(weights, self.regressors(outputs))
+        slopes = (slopes + model.linear(weights).T[:, np.newaxis])[..., self.driven.shape[1] :]
+        band = np.zeros(((model.lags + 1) * width, rows, width))
+        live = abs(outputs) < FEEDBACK_LIMIT
+        for lag in range(1, min(model.lags + 1, rows)):
+            for source in range(width):
+                top = lag * width - source
+                effect = slopes[:, lag:, (lag - 1) * width + source]
+                band[top : top + width, :-lag, source] = -effect * live[:-lag, source]
+        solved: Floats = lapack.dtbtrs(band.reshape(len(band), -1), direct, uplo="L", diag="U")[0]
+        return solved
