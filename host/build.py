@@ -14,9 +14,9 @@ from codegen.errors import CheckError, InputError
 from codegen.files import write_atomically
 from codegen.host.boot_rom import check_lpc1768_image
 from codegen.host.image import Image
-from codegen.host.toolchain import CompileError, Toolchain, Unit, find_toolchain
+from codegen.host.toolchain import CompileError, Toolchain, Unit, as_board, find_toolchain
 from codegen.targets import mailbox
-from codegen.targets.catalog import BOARDS, Board, require_target
+from codegen.targets.catalog import Board
 
 FIRMWARE = Path(firmware.__file__).parent
 CORE_FOLDERS = {"m3": ("common", "cortex_m3"), "arm9": ("common",)}
@@ -42,10 +42,6 @@ class DoesNotFitError(CheckError):
             "Use a smaller model or a larger part."
         )
         self.board, self.flash, self.ram = board, flash, ram
-
-
-def as_board(board: Board | str) -> Board:
-    return BOARDS[require_target(board, tuple(BOARDS))] if isinstance(board, str) else board
 
 
 def build_firmware(

@@ -1,7 +1,7 @@
 """A linked ELF file, read for its sections, its symbols and the stack that its code can use."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -61,9 +61,13 @@ class Image:
     def variable_bytes(self) -> int:
         return sum(len(section.data) for section in self.sections if section.writable)
 
-    def stack_bound(self, core: Core) -> int:
-        """Bytes of stack if every function were active at once. None calls itself."""
-        return sum(_frame(self._instructions(core, *function)) for function in self._functions)
+    def stack_bound(self, core: Core, entered: Container[int] | None = None) -> int:
+        """Bytes of stack if all functions, or those entered, were active at once. None recurses."""
+        return sum(
+            _frame(self._instructions(core, start, size))
+            for start, size in self._functions
+            if size and (entered is None or start in entered)
+        )
 
     def _instructions(self, core: Core, start: int, size: int) -> Iterator[tuple[str, str]]:
         section = next(s for s in self.sections if 0 <= start - s.address < len(s.data))
@@ -79,14 +83,14 @@ def _frame(instructions: Iterator[tuple[str, str]]) -> int:
     """Read from the code, since a compiler's own figure leaves out inline assembly."""
     depth = deepest = 0
     for mnemonic, operands in instructions:
-        depth += stack_growth(mnemonic, operands)
+        depth += _stack_growth(mnemonic, operands)
         deepest = max(deepest, depth)
         if mnemonic in ("b", "b.w") or mnemonic.startswith("bx") or "pc}" in operands:
             depth = deepest  # What follows an exit is reached from somewhere else.
     return deepest
 
 
-def stack_growth(mnemonic: str, operands: str) -> int:
+def _stack_growth(mnemonic: str, operands: str) -> int:
     """The bytes by which one instruction lowers the stack pointer."""
     if mnemonic.startswith(("push", "pop")) or operands.startswith("sp!"):
         size = 4 * len(operands.partition("{")[2].split(","))

@@ -113,8 +113,8 @@ class Link:
         if self._done == 0 and command != Command.RESET:
             # While DONE is 0 a restart cannot be seen. The state is fresh, so this changes nothing.
             self.reset()
-        # One span from COMMAND on, with a SEQUENCE that starts nothing.
-        self._modbus.write(Register.COMMAND, [command, count, self._done, 0, *request])
+        # One span from COMMAND on, with the SEQUENCE 0, which starts nothing.
+        self._modbus.write(Register.COMMAND, [command, count, 0, 0, *request])
         sequence, started = next_sequence(self._done), time.monotonic()
         self._modbus.write(Register.SEQUENCE, [sequence])
         deaf = time.monotonic() - started

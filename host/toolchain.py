@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from codegen.errors import CheckError
-from codegen.targets.catalog import Core
+from codegen.targets.catalog import BOARDS, Board, Core, require_target
 
 Argument = str | Path
 
@@ -65,6 +65,10 @@ class Toolchain:
         if done.returncode:
             message = "\n".join(done.stderr.splitlines()[:MESSAGE_LINES])
             raise CompileError(f"{self.name} could not {job}:\n{message}")
+
+
+def as_board(board: Board | str) -> Board:
+    return BOARDS[require_target(board, tuple(BOARDS))] if isinstance(board, str) else board
 
 
 def find_toolchain() -> Toolchain:

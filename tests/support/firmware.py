@@ -1,9 +1,9 @@
 """Small programs that follow the contract for emitted C, and firmware built round them."""
 
 import shutil
-from tempfile import TemporaryDirectory
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 

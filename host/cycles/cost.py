@@ -1,0 +1,110 @@
+"""Run a step over rows of inputs and price what it executed."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from codegen.errors import InputError
+from codegen.host.cycles.machine import RETURN, Block, Machine, Trace
+from codegen.host.cycles.memory import MEMORIES
+from codegen.host.cycles.timing import TIMINGS, Cycles, Instruction, Timing
+from codegen.host.image import Image
+from codegen.host.toolchain import as_board
+from codegen.targets.catalog import Board
+
+DETOUR_INSTRUCTIONS = 32
+
+
+@dataclass(frozen=True)
+class StepCost:
+    cycles: int
+    """Modelled, with no wait states: the most over the rows."""
+    worst_cycles: int
+    """With every timing at its longest, and the board's wait states or cache misses."""
+    stack: int
+    """Bytes."""
+
+
+def step_cost(board: Board | str, elf: Path, name: str, inputs: ArrayLike) -> StepCost:
+    """The rows of input codes are run as one sequence, after NAME_init."""
+    board, rows = as_board(board), np.asarray(inputs)
+    if rows.ndim != 2 or not len(rows):
+        raise InputError("the cost of a step needs at least one row of input codes")
+    image = Image(elf)
+    machine = Machine(image, board.core, name)
+    prices = _Prices(machine, TIMINGS[board.core])
+
+    usual, most, slowest = 0, -1, (b"", rows[0])
+    reached: set[Block] = set()
+    for row in rows:
+        state = machine.state
+        trace = machine.step(row)
+        cycles = prices.of(trace)
+        reached.update(trace.blocks)
+        usual = max(usual, cycles.usual)
+        if cycles.most > most:
+            most, slowest = cycles.most, (state, row)
+
+    machine.watch_reads()
+    machine.state, row = slowest
+    stalls = MEMORIES[board.name].stalls(machine.step(row))
+    stack = image.stack_bound(board.core, {block.address for block in reached})
+    return StepCost(usual, most + stalls, stack)
+
+
+class _Prices:
+    def __init__(self, machine: Machine, timing: Timing) -> None:
+        self._machine, self._timing = machine, timing
+        self._edge = cache(self._price_edge)
+
+    def of(self, trace: Trace) -> Cycles:
+        usual, most = trace.multiplier_cycles, 0
+        edges = Counter(pairwise([*trace.blocks, Block(RETURN, 0)]))
+        for (block, following), times in edges.items():
+            cycles = self._edge(block, following.address)
+            usual, most = usual + times * cycles.usual, most + times * cycles.most
+        return Cycles(usual, most)
+
+    def _price_edge(self, block: Block, destination: int) -> Cycles:
+        """A block, and leaving it for `destination`."""
+        instructions = self._machine.instructions(block)
+        usual, most = self._timing.block(instructions)
+        last, next_address = instructions[-1], block.address + block.size
+        refill = self._timing.refill(last)
+        taken = destination != next_address
+        if last.conditional and (target := _target(last)) is not None:
+            # Other data may take the other side, so it is charged whichever side costs more.
+            ways = self._way(next_address, 0), self._way(target, refill.most)
+            if (join := next((a for a in ways[0] if a in ways[1]), None)) is not None:
+                most += max(0, ways[not taken][join] - ways[taken][join])
+        return Cycles(usual + taken * refill.usual, most + taken * refill.most)
+
+    def _way(self, address: int, cycles: int) -> dict[int, int]:
+        """The cycles to each of the next few instructions, if no conditional branch is taken."""
+        way: dict[int, int] = {}
+        while address not in way and len(way) < DETOUR_INSTRUCTIONS:
+            way[address] = cycles
+            decoded = self._machine.instructions(Block(address, 4))
+            if not decoded:
+                break
+            step = decoded[0]
+            cycles += self._timing.block([step]).most
+            address += step.size
+            if step.conditional:
+                continue
+            if (target := _target(step)) is not None:
+                address, cycles = target, cycles + self._timing.refill(step).most
+            elif step.name == "bx" or "pc" in step.listed or step.operands.startswith("pc"):
+                break
+        return way
+
+
+def _target(instruction: Instruction) -> int | None:
+    if instruction.name in ("b", "cbz", "cbnz"):
+        return int(instruction.operands.rpartition("#")[2], 0)
+    return None

@@ -1,0 +1,126 @@
+"""Calling a program's functions in a linked image, and recording what they execute."""
+
+from typing import NamedTuple
+
+import numpy as np
+import unicorn
+from unicorn import arm_const as arm
+
+from codegen.arrays import Ints
+from codegen.errors import CheckError
+from codegen.host.cpu import DATA, PAGE, new_cpu
+from codegen.host.cycles.timing import Instruction, multiplier, multiplier_cycles, parse
+from codegen.host.image import Image, disassembler
+from codegen.targets.catalog import Core
+
+AREA = 0x4_0000
+STATE, INPUTS, OUTPUTS, STACK_BOTTOM = (0x6000_0000 + 2 * AREA * i for i in range(4))
+RETURN = 0x0F00_0000
+MOST_BLOCKS = 2_000_000
+
+
+class Block(NamedTuple):
+    """Straight-line code."""
+
+    address: int
+    size: int
+
+
+class Trace(NamedTuple):
+    blocks: list[Block]
+    multiplier_cycles: int
+    reads: list[int]
+    """The address of every load, once the machine watches them."""
+
+
+class Machine:
+    """No start-up code runs, and there are no peripherals."""
+
+    def __init__(self, image: Image, core: Core, name: str) -> None:
+        self._image, self._core, self._name = image, core, name
+        self._cpu, self._decoder = new_cpu(core), disassembler(core)
+        self._decoded: dict[Block, list[Instruction]] = {}
+        self._multipliers: dict[int, int] = {}
+        self._blocks: list[Block] = []
+        self._reads: list[int] = []
+        self._multiplier_cycles = 0
+        self._load()
+        self._cpu.hook_add(unicorn.UC_HOOK_BLOCK, self._on_block)
+        if core == "arm9":
+            self._cpu.hook_add(unicorn.UC_HOOK_CODE, self._on_instruction)
+        self._call("init")
+
+    @property
+    def state(self) -> bytes:
+        return bytes(self._cpu.mem_read(STATE, AREA))
+
+    @state.setter
+    def state(self, content: bytes) -> None:
+        self._cpu.mem_write(STATE, content)
+
+    def step(self, row: Ints) -> Trace:
+        self._cpu.mem_write(INPUTS, np.asarray(row, "<i4").tobytes())
+        return self._call("step")
+
+    def watch_reads(self) -> None:
+        self._cpu.hook_add(unicorn.UC_HOOK_MEM_READ, self._on_read)
+        self._cpu.ctl_flush_tb()
+
+    def instructions(self, block: Block) -> list[Instruction]:
+        if block not in self._decoded:
+            code = bytes(self._cpu.mem_read(*block))
+            lines = self._decoder.disasm_lite(code, block.address)
+            self._decoded[block] = [parse(*line) for line in lines]
+        return self._decoded[block]
+
+    def _load(self) -> None:
+        sections = self._image.sections
+        spans = sorted((s.address // PAGE, (s.address + len(s.data)) // PAGE + 1) for s in sections)
+        mapped = 0
+        for first, end in spans:
+            if (first := max(first, mapped)) < end:
+                self._cpu.mem_map(first * PAGE, (end - first) * PAGE)
+                mapped = end
+        for section in sections:
+            self._cpu.mem_write(section.address, section.data)
+        for area in (STATE, INPUTS, OUTPUTS, STACK_BOTTOM):
+            self._cpu.mem_map(area, AREA, DATA)
+        self._cpu.mem_map(RETURN, PAGE)
+
+    def _call(self, suffix: str) -> Trace:
+        function = f"{self._name}_{suffix}"
+        if function not in self._image.symbols:
+            raise CheckError(f"the image has no function {function}")
+        self._blocks, self._reads, self._multiplier_cycles = [], [], 0
+        for number, value in enumerate((STATE, INPUTS, OUTPUTS)):
+            self._cpu.reg_write(arm.UC_ARM_REG_R0 + number, value)
+        self._cpu.reg_write(arm.UC_ARM_REG_SP, STACK_BOTTOM + AREA)
+        self._cpu.reg_write(arm.UC_ARM_REG_LR, RETURN | (self._core == "m3"))
+        try:
+            self._cpu.emu_start(self._image.symbols[function], RETURN)
+        except unicorn.UcError as error:
+            raise CheckError(f"{function} faulted: {error}") from None
+        if self._cpu.reg_read(arm.UC_ARM_REG_PC) != RETURN:
+            raise CheckError(f"{function} does not return")
+        return Trace(self._blocks, self._multiplier_cycles, self._reads)
+
+    def _on_block(self, cpu: unicorn.Uc, address: int, size: int, _: object) -> None:
+        if address == RETURN:
+            return
+        block = Block(address, size)
+        self._blocks.append(block)
+        if len(self._blocks) > MOST_BLOCKS:
+            cpu.emu_stop()
+        if self._core == "arm9" and block not in self._decoded:
+            for instruction in self.instructions(block):
+                if register := multiplier(instruction):
+                    self._multipliers[instruction.address] = getattr(
+                        arm, f"UC_ARM_REG_{register.upper()}"
+                    )
+
+    def _on_instruction(self, cpu: unicorn.Uc, address: int, _size: int, _: object) -> None:
+        if address in self._multipliers:
+            self._multiplier_cycles += multiplier_cycles(cpu.reg_read(self._multipliers[address]))
+
+    def _on_read(self, _cpu: unicorn.Uc, _kind: int, address: int, *_: object) -> None:
+        self._reads.append(address)

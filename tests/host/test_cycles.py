@@ -1,0 +1,112 @@
+"""The cycle model, against counts made from the manuals' tables."""
+
+import pytest
+from support.firmware import write_program
+
+from codegen.errors import CheckError
+from codegen.host.build import build_firmware
+from codegen.host.cycles import StepCost, machine, step_cost
+
+ASSEMBLY = """
+    .syntax unified
+    .{mode}
+    .text
+    .balign 32
+    .global demo_init, demo_step
+    .type demo_step, %function
+demo_step:
+    {code}
+    .size demo_step, . - demo_step
+    .type demo_init, %function
+demo_init:
+    bx lr
+    .size demo_init, . - demo_init
+"""
+
+
+def cost(board, folder, code, rows=((0,),)):
+    write_program(folder)
+    mode = "arm" if board == "s3c2410" else "thumb"
+    (folder / "step.S").write_text(ASSEMBLY.format(mode=mode, code=code))
+    firmware = build_firmware(board, [folder / "step.S"], "demo", folder)
+    return step_cost(board, firmware.elf, "demo", rows)
+
+
+M3_RETURN, ARM9_RETURN = 1 + 2, 3
+
+
+@pytest.mark.parametrize(
+    ("code", "cycles"),
+    [
+        (
+            "muls r0, r1; mla r0, r1, r2, r3; smull r0, r1, r2, r3; smlal r0, r1, r2, r3",
+            1 + 2 + 4 + 5,
+        ),
+        ("ldr r3, [r1]; ldrsh r0, [r1, #2]; str r3, [r2]; ldrd r0, r1, [r2]", 2 + 1 + 1 + 3),
+        (
+            "str r1, [r2]; ldr r3, [r2]; ldr r3, [r3]; movs r0, #0; str r0, [r2, r0]",
+            1 + 2 + 2 + 1 + 2,
+        ),
+        ("push {r4-r6}; pop {r4-r6}; cmp r0, #0; it hi; ldrhi r0, [r1]", 4 + 4 + 1 + 1 + 2),
+        ("movs r0, #10; 1: subs r0, #1; bne 1b", 1 + 10 * 2 + 9),
+    ],
+)
+def test_cortex_m3_timings(code, cycles, tmp_path):
+    assert cost("lpc1768", tmp_path, f"{code}; bx lr").cycles == cycles + M3_RETURN
+
+
+@pytest.mark.parametrize(
+    ("code", "cycles"),
+    [
+        ("ldr r3, [r1]; add r3, r3, #1; ldr r0, [r1]; add r3, r3, #1", 1 + 2 + 1 + 1),
+        ("ldrsh r3, [r1]; str r3, [r2]; add r0, r0, r0, lsl r3; lsl r0, r0, #2", 1 + 3 + 2 + 1),
+        ("push {r4-r6}; pop {r4-r6}; mov r0, r6", 3 + 3 + 2),
+        ("mvn r3, #255; mul r0, r1, r3; mov r3, #256; smull r0, r2, r1, r3", 1 + 3 + 1 + 5),
+        ("mov r0, #10; 1: subs r0, #1; bne 1b", 1 + 10 * 2 + 9 * 2),
+    ],
+)
+def test_arm9_timings(code, cycles, tmp_path):
+    assert cost("s3c2410", tmp_path, f"{code}; bx lr").cycles == cycles + ARM9_RETURN
+
+
+def test_the_slowest_row_counts_and_the_worst_case_covers_any_multiplier(tmp_path):
+    code = "ldr r3, [r1]; mul r0, r1, r3; bx lr"
+    small = cost("s3c2410", tmp_path, code, [[1]])
+    mixed = cost("s3c2410", tmp_path, code, [[1], [-(2**20)], [300]])
+    assert (small.cycles, mixed.cycles) == (2 + 3 + 3, 2 + 5 + 3)
+    # One line of code and one of data come from SDRAM.
+    assert small.worst_cycles == mixed.worst_cycles == 2 + 6 + 3 + 2 * 64
+
+
+@pytest.mark.parametrize(
+    ("board", "stalls"), [("lpc1768", 4 * (1 + 1)), ("stm32f103", 2 * (2 + 1))]
+)
+def test_the_worst_case_waits_for_flash(board, stalls, tmp_path):
+    code = (
+        "sub sp, #400; ldr r0, 1f; smlal r0, r1, r2, r3; add sp, #400; bx lr; 1: .word 0xB0FFB0FF"
+    )
+    assert cost(board, tmp_path, code) == StepCost(
+        cycles=1 + 2 + 5 + 1 + 3, worst_cycles=1 + 3 + 7 + 1 + 4 + stalls, stack=400
+    )
+
+
+def test_the_worst_case_covers_a_branch_that_no_row_took(tmp_path):
+    code = "ldr r3, [r1]; cbz r3, 1f; .rept 4; sdiv r0, r3, r3; .endr; 1: bx lr"
+    skipped, taken = (cost("lpc1768", tmp_path, code, [[x]]) for x in (0, 1))
+    assert (skipped.cycles, taken.cycles) == (2 + 2 + 3, 2 + 1 + 4 * 7 + 3)
+    assert skipped.worst_cycles == 3 + 1 + 4 * 12 + 4 + 4 * 2
+
+
+def test_the_stack_counts_calls_and_repeated_pushes_once(tmp_path):
+    code = """push {r4, lr}; .rept 3; push {r4-r7}; pop {r4-r7}; .endr; bl inner; pop {r4, pc}
+        .type inner, %function; inner: sub sp, #2048; add sp, #2048; bx lr; .size inner, . - inner
+    """
+    separate = code.replace(".type inner", ".pushsection .text.inner; .type inner") + ".popsection"
+    for board in ("stm32f103", "s3c2410"):
+        assert cost(board, tmp_path, separate).stack == 8 + 16 + 2048
+
+
+def test_an_endless_step_is_an_error(tmp_path, monkeypatch):
+    monkeypatch.setattr(machine, "MOST_BLOCKS", 1000)
+    with pytest.raises(CheckError, match="does not return"):
+        cost("lpc1768", tmp_path, "1: b 1b")
