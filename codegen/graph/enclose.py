@@ -1,5 +1,6 @@
 """Sound enclosures of every node over boxes of arguments, by linear relaxation and intervals."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, assert_never
 
 import numpy as np
@@ -8,15 +9,19 @@ from codegen.arrays import Floats
 from codegen.graph import nodes
 from codegen.graph.functions import FUNCTIONS, Smooth
 
+Ends = tuple[Floats, Floats]
+
 LARGE = 1e150
 """Stands for 'unbounded', so that no product or difference becomes NaN."""
 PIECES = 4
+TERMS_PER_NODE, MOST_TERMS = 48, 160
 
 
 class Enclosure(NamedTuple):
     """A value lies in low..high, and within `radius` of centre + t @ slopes.
 
-    t is the point's position in its box, from -1 to 1 on each side. The first axis is the box.
+    Each t is from -1 to 1. The first ones are the point's position in its box. The others stand for
+    the largest gaps of earlier relaxations, so that these can cancel too. Axis 0 is the box.
     """
 
     slopes: Floats
@@ -87,7 +92,7 @@ def _smooth(function: Smooth, x: Enclosure) -> Enclosure:
     return _chord(x, points, function.value(points), pad, *ends)
 
 
-def corners(a: tuple[Floats, Floats], b: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
+def corners(a: Ends, b: Ends) -> Ends:
     """The interval of a product."""
     products = [p * q for p in a for q in b]
     return np.min(products, axis=0), np.max(products, axis=0)
@@ -164,18 +169,65 @@ def reachable_rows(low: Floats, high: Floats, rows: int) -> Floats:
     return reached
 
 
-def enclose(graph: nodes.Graph, low: Floats, high: Floats) -> list[Enclosure]:
-    """An enclosure of each node over each box, of which `low` and `high` have one per row."""
+def _padded(x: Enclosure, terms: int) -> Enclosure:
+    missing = terms - x.slopes.shape[1]
+    return x._replace(slopes=np.pad(x.slopes, ((0, 0), (0, missing), (0, 0)))) if missing else x
+
+
+def _with_own_terms(x: Enclosure, first: int, count: int) -> Enclosure:
+    """Moves the `count` largest radii of each box into new terms, from number `first`."""
+    boxes, largest = np.arange(len(x.radius))[:, np.newaxis], np.argsort(-x.radius)[:, :count]
+    slopes, radius = _padded(x, first + count).slopes, x.radius.copy()
+    slopes[boxes, first + np.arange(count), largest] = radius[boxes, largest]
+    radius[boxes, largest] = 0
+    return x._replace(slopes=slopes, radius=radius)
+
+
+def enclose(
+    graph: nodes.Graph, low: Floats, high: Floats, known: Sequence[Ends] | None = None
+) -> list[Ends]:
+    """Each node's range over each box, of which `low` and `high` have one per row.
+
+    `known` are ranges that are already proved for the graph's whole box.
+    """
     slopes = (high - low)[:, np.newaxis] / 2 * np.eye(low.shape[1])
     box = Enclosure(slopes, (low + high) / 2, np.zeros_like(low), low, high)
+    curved = [i for i, n in enumerate(graph.nodes) if not isinstance(n, nodes.Affine)]
     found: list[Enclosure] = []
+    terms = low.shape[1]
     with np.errstate(over="ignore", invalid="ignore"):
-        for node in graph.nodes:
-            found.append(_enclose_node(node, [found[arg] for arg in node.args], box))
-    return found
+        for number, node in enumerate(graph.nodes):
+            most = max((found[arg].slopes.shape[1] for arg in node.args), default=0)
+            args = {arg: _padded(found[arg], most) for arg in node.args}
+            x = _enclose_node(node, [args[arg] for arg in node.args], box)
+            if known:
+                x = x._replace(
+                    low=np.clip(x.low, *known[number]), high=np.clip(x.high, *known[number])
+                )
+            if number in curved[:-1]:
+                gaps = int(np.count_nonzero(x.radius > 1e-9 * (x.high - x.low), axis=1).max())
+                if (count := min(gaps, TERMS_PER_NODE, MOST_TERMS - terms)) > 0:
+                    x, terms = _with_own_terms(x, terms, count), terms + count
+            found.append(x)
+    return [(x.low, x.high) for x in found]
 
 
-def intervals(graph: nodes.Graph) -> list[tuple[Floats, Floats]]:
+def intervals(graph: nodes.Graph) -> list[Ends]:
     """The proved range of each node over the graph's whole box."""
     found = enclose(graph, graph.low[np.newaxis], graph.high[np.newaxis])
-    return [(each.low[0], each.high[0]) for each in found]
+    return [(low[0], high[0]) for low, high in found]
+
+
+def effort(graph: nodes.Graph) -> tuple[float, float]:
+    """Roughly the microseconds that `enclose` takes: per call, and per box."""
+    per_call, per_box, terms = 0.0, 0.0, len(graph.low)
+    for node in graph.nodes:
+        per_call += 200
+        per_box += node.size * (0.1 + 0.006 * terms)
+        if isinstance(node, nodes.Affine):
+            per_box += node.weights.nnz * terms * 1e-4
+        elif isinstance(node, nodes.Call | nodes.Loop):
+            per_call += sum(effort(node.body))
+        elif node.args:
+            terms = max(terms, min(terms + min(node.size, TERMS_PER_NODE), MOST_TERMS))
+    return per_call, per_box

@@ -1,5 +1,7 @@
 """Passes that make a graph cheaper without changing its result."""
 
+from itertools import pairwise
+
 import numpy as np
 from scipy import sparse
 
@@ -39,9 +41,20 @@ def simplify(graph: nodes.Graph) -> nodes.Graph:
                 if key not in done:
                     done[key] = visit(node.body)
                 listed[i] = node.changed(body=done[key])
-        return _fold(_prune(_fold(graph.changed(nodes=tuple(listed)))))
+        return _named(_fold(_prune(_fold(graph.changed(nodes=tuple(listed))))))
 
     return visit(graph)
+
+
+def _named(graph: nodes.Graph) -> nodes.Graph:
+    """A node without a stage joins that of its first reader, or else is part of the outputs."""
+    listed = list(graph.nodes)
+    stages: dict[int, str] = {}
+    for number, node in reversed(list(enumerate(listed))):
+        stage = node.stage or stages.get(number, "outputs")
+        stages |= dict.fromkeys(node.args, stage)
+        listed[number] = node.changed(stage=stage)
+    return graph.changed(nodes=tuple(listed))
 
 
 def _reports(node: nodes.AnyNode) -> bool:
@@ -52,7 +65,7 @@ def _reports(node: nodes.AnyNode) -> bool:
 def split_columns(graph: nodes.Graph, node: nodes.Affine) -> list[sparse.csr_array]:
     """The block of the node's weights that belongs to each of its arguments."""
     ends = np.cumsum([0, *(graph.nodes[arg].size for arg in node.args)])
-    return [node.weights[:, start:stop] for start, stop in zip(ends, ends[1:], strict=False)]
+    return [node.weights[:, start:stop] for start, stop in pairwise(ends)]
 
 
 def _merged(*sums: dict[int, sparse.csr_array]) -> dict[int, sparse.csr_array]:
@@ -91,8 +104,7 @@ def _fold(graph: nodes.Graph) -> nodes.Graph:
             own_work = _products(inner) + REQUANTISING_COST * len(inner_bias)
             saved = own_work if readers[arg] == 1 and arg in node.args else 0
             if _products(folded) <= _products(terms) + saved:
-                if inner_stage and (not stage or _products(inner) > _products(terms)):
-                    stage = inner_stage
+                stage = stage or inner_stage
                 terms, bias = folded, bias + terms[arg] @ inner_bias
         maps[number] = terms, bias, stage
         order = sorted(terms)

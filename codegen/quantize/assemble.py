@@ -53,7 +53,7 @@ class Assembly:
     """The program, and for the search and the error bound, how each node went into it."""
 
     def __init__(self, plan: Plan, choices: Choices) -> None:
-        self._plan, self._choices = plan, choices
+        self._plan, self.choices = plan, choices
         self._tables: list[Table] = []
         self._routines: list[tuple[Routine, Range]] = []
         self._linked: dict[int, tuple[int, Want]] = {}
@@ -116,7 +116,7 @@ class Assembly:
         )
 
     def _lower(self, asm: Assembler, survey: Survey, argument: Fixed, want: Want) -> Fixed:
-        key, choices = id(survey.graph), self._choices
+        key, choices = id(survey.graph), self.choices
         levels = Levels(
             {node: width for (graph, node), width in choices.widths.items() if graph == key},
             lambda node: choices.segment_bits.get((key, node), choices.usual_segment_bits),

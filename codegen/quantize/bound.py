@@ -1,17 +1,20 @@
 """A sound bound on the difference between the integer and the float step, over the whole box."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from codegen.arrays import Floats
 from codegen.graph import nodes
+from codegen.graph.enclose import effort
 from codegen.quantize.assemble import Assembly, Plan
+from codegen.quantize.split import tighten
 from codegen.quantize.tape import Ball, Step, Tape
 
-WORK = 6e7
-"""Array elements that splitting may spend, which takes about a second."""
+BUDGET = 1e6
+"""Microseconds, by estimate, that splitting may take."""
 MOST_NODES = 5000
 GOOD_ENOUGH = 3.0
 """Splitting stops once every bound is within this many times the worst error found."""
@@ -59,29 +62,25 @@ def _effect(step: Step, gain: Ball) -> Ball:
 
 
 def _box_bounds(plan: Plan, assembly: Assembly, low: Floats, high: Floats) -> Floats:
-    tape, outputs = Tape(assembly, plan.graph, low, high), len(plan.system.outputs)
+    tape, outputs = Tape(plan, assembly, low, high), len(plan.system.outputs)
     effects = np.sum([_effect(*each) for each in _influences(tape, outputs)], axis=0)
     backward = np.nan_to_num(Ball(*effects).size, nan=np.inf, posinf=np.inf)
     return np.fmin(backward, tape.steps[-1].drift[:, :outputs])
 
 
-def _unrolled(graph: nodes.Graph) -> tuple[int, int]:
-    """The nodes and the elements that one evaluation goes through."""
-    count, elements = len(graph.nodes), sum(node.size for node in graph.nodes)
+def _unrolled(graph: nodes.Graph) -> Floats:
+    """The nodes and elements of one evaluation, and the effort of enclosing them."""
+    total = np.array([len(graph.nodes), sum(node.size for node in graph.nodes), *effort(graph)])
     for node in graph.nodes:
-        if isinstance(node, nodes.Affine):
-            elements += node.weights.nnz // 30
-        elif isinstance(node, nodes.Call | nodes.Loop):
-            times = node.count if isinstance(node, nodes.Loop) else 1
-            inner = _unrolled(node.body)
-            count, elements = count + times * inner[0], elements + times * inner[1]
-    return count, elements
+        if isinstance(node, nodes.Call | nodes.Loop):
+            total += _unrolled(node.body) * (node.count if isinstance(node, nodes.Loop) else 1)
+    return total
 
 
 def _undecided(plan: Plan, assembly: Assembly) -> list[str]:
     """For each output, why it has no bound, if it depends on a decision."""
     reasons = [""] * len(plan.system.outputs)
-    tape = Tape(assembly, plan.graph, plan.graph.low[np.newaxis], plan.graph.high[np.newaxis])
+    tape = Tape(plan, assembly, plan.graph.low[np.newaxis], plan.graph.high[np.newaxis])
     for step, gain in _influences(tape, len(reasons)):
         if step.undecided is not None:
             for output in np.flatnonzero(((gain.size[0] != 0) & step.undecided).any(axis=1)):
@@ -95,37 +94,23 @@ def _undecided(plan: Plan, assembly: Assembly) -> list[str]:
 @np.errstate(all="ignore")
 def error_bounds(plan: Plan, assembly: Assembly, measured: Floats) -> list[Bound]:
     """Splits the boxes with the worst bounds in two, again and again, within a fixed budget."""
-    count, elements = _unrolled(plan.graph)
+    count, elements, per_call, per_box = _unrolled(plan.graph)
     if count > MOST_NODES:
         return [Bound(None, "its loops are too long to analyse")] * len(measured)
     reasons = _undecided(plan, assembly)
-    open_outputs = np.array([not reason for reason in reasons])
-    low, high = plan.graph.low[np.newaxis], plan.graph.high[np.newaxis]
-    widths = np.maximum(high - low, 1e-300)
-    bounds = _box_bounds(plan, assembly, low, high)
-
-    per_box = elements * (low.shape[1] + 2 * len(measured) + 10)
-    batch = int(np.clip(WORK / per_box / 40, 1, 256))
-    for _ in range(int(WORK / (2 * batch * per_box + 1e5 * count))):
-        worst = bounds.max(axis=0)
-        loose = open_outputs & (worst > GOOD_ENOUGH * measured)
-        if not loose.any():
-            break
-        urgency = np.nan_to_num(bounds[:, loose] / worst[loose], nan=1.0).max(axis=1)
-        chosen, rest = np.split(np.argsort(-urgency, kind="stable"), [batch])
-        lows, highs, ceiling = low[chosen], high[chosen], bounds[chosen]
-        while len(lows) <= max(batch, len(chosen)):
-            side = np.arange(len(lows)), ((highs - lows) / widths).argmax(axis=1)
-            upper, lower = lows.copy(), highs.copy()
-            upper[side] = lower[side] = (lows[side] + highs[side]) / 2
-            lows, highs = np.vstack([lows, upper]), np.vstack([lower, highs])
-            ceiling = np.vstack([ceiling, ceiling])
-        halves = np.minimum(_box_bounds(plan, assembly, lows, highs), ceiling)
-        low, high = np.vstack([low[rest], lows]), np.vstack([high[rest], highs])
-        bounds = np.vstack([bounds[rest], halves])
-
+    bounds = tighten(
+        partial(_box_bounds, plan, assembly),
+        plan.graph.low,
+        plan.graph.high,
+        goals=np.where(
+            [bool(reason) for reason in reasons], np.finfo(float).max, GOOD_ENOUGH * measured
+        ),
+        units=np.maximum(measured, 1e-300),
+        effort=(per_call + 600 * count, per_box + elements * (0.2 + 0.03 * len(measured))),
+        budget=BUDGET,
+    )
     found = []
-    for reason, value in zip(reasons, bounds.max(axis=0), strict=True):
+    for reason, value in zip(reasons, bounds, strict=True):
         if not reason and not value < 1e100:
             reason = "the ranges of its inner values could not be enclosed"
         found.append(
@@ -138,7 +123,7 @@ def error_bounds(plan: Plan, assembly: Assembly, measured: Floats) -> list[Bound
 def error_shares(plan: Plan, assembly: Assembly, points: Floats) -> dict[str, Floats]:
     """The most that each stage can add to each output's error at these points."""
     shares: dict[str, Floats] = {}
-    tape = Tape(assembly, plan.graph, points, points)
+    tape = Tape(plan, assembly, points, points)
     for step, gain in _influences(tape, len(plan.system.outputs)):
         if step.undecided is None:
             shares[step.stage] = shares.get(step.stage, 0) + np.nan_to_num(_effect(step, gain).size)

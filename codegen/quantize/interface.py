@@ -13,7 +13,7 @@ from codegen.arrays import Floats
 from codegen.errors import InputError
 from codegen.graph.system import Result, System, Variable
 from codegen.program.signals import Output, Signal
-from codegen.quantize.survey import Span
+from codegen.quantize.survey import Room, Span
 
 DEFAULT_TOLERANCE = 0.001
 """As a share of the output's span."""
@@ -22,6 +22,7 @@ STATE_COUNTS = 5e7
 OUTPUT_COUNTS = 2e4
 """The least number of codes across a range. There are up to ten times as many."""
 COUNTS_PER_TOLERANCE = 20
+PROVED_SLACK = 200
 CODE_PEAK = 2**30 - 1
 
 
@@ -110,7 +111,13 @@ def spans(on_rows: Floats, on_box: Span) -> Floats:
     return np.where(span > 1e-12 * size, span, np.where(size > 0, size / 100, 1.0))
 
 
-def choose_interface(system: System, output_spans: Floats, working: Span) -> Interface:
+def choose_interface(system: System, output_spans: Floats, room: Room) -> Interface:
+    """An output gets its proved range, so that it never saturates, unless that is absurdly wide."""
+    proved, working = (
+        np.array(span)[:, : len(output_spans)] for span in (room.proved, room.working)
+    )
+    usable = np.ptp(proved, axis=0) <= PROVED_SLACK * np.ptp(working, axis=0)
+    working = np.where(usable, proved, working)
     ranges = zip(
         system.outputs, output_spans.tolist(), *(e.tolist() for e in working), strict=False
     )

@@ -12,7 +12,7 @@ from codegen.program.checker import WIDE_MAX
 from codegen.program.status import INT_MAX, Status
 from codegen.quantize.fixed import Assembler, Fixed, join, whole
 from codegen.quantize.rounding import compensated
-from codegen.quantize.survey import Span
+from codegen.quantize.survey import Room
 from codegen.quantize.wants import HEADROOM, Want, Width, filling
 
 WEIGHT_LIMITS = {Width.SHORT: 2**12 - 1, Width.HALF: 2**15 - 1, Width.WIDE: INT_MAX}
@@ -110,6 +110,9 @@ class Rows:
             shifts = np.where(
                 want.exact, *(f(np.log2(want.step / unit)) for f in (np.floor, np.ceil))
             )
+            if wide:
+                # Wide weights have bits to spare, and one shift for all rows is faster.
+                shifts = np.where(want.exact & (shifts <= shifts.min() + 4), shifts.min(), shifts)
             unit = np.where(want.exact, want.step / 2.0**shifts, unit)
             shifts = np.maximum(shifts, 0).astype(np.int64)
             ideal = self._gains / unit[:, np.newaxis]
@@ -203,11 +206,13 @@ def convert(asm: Assembler, source: Fixed, want: Want) -> Fixed:
     return value
 
 
-def narrow(asm: Assembler, source: Fixed, span: Span, peak: int, zeroed: bool = False) -> Fixed:
+def narrow(asm: Assembler, source: Fixed, room: Room, peak: int, zeroed: bool = False) -> Fixed:
     """The same numbers with codes proved to be within ±peak, and with no offset if `zeroed`.
 
-    The format holds `span`. Where the proof cannot show that this is enough, a flagged clamp does.
+    The format holds the working range, and a clamp tells the checker so. It raises a flag unless
+    the real value is proved to fit, when only rounding could make it act.
     """
+    span = room.working
     want = filling(span, peak, centred=not zeroed)
     proved = asm.range(source)
     keep = np.minimum(span.reach(source.offset) * HEADROOM / source.scale, proved.peak) < peak + 1
@@ -217,7 +222,8 @@ def narrow(asm: Assembler, source: Fixed, span: Span, peak: int, zeroed: bool = 
         source = convert(
             asm, source, Want(*(np.where(keep, *p) for p in zip(same, want, strict=True)))
         )
-    return asm.clamp(source, -peak, peak, Status.SATURATED)
+    fits = (abs(source.codes(np.array(room.proved))) <= peak).all()
+    return asm.clamp(source, -peak, peak, 0 if fits else Status.SATURATED)
 
 
 def constant(asm: Assembler, values: Floats, want: Want) -> Sums:

@@ -1,11 +1,10 @@
 """Turning one graph into integer operations, at given widths and table sizes."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import assert_never
 
 import numpy as np
-from scipy import sparse
 
 from codegen.arrays import Bools, Floats, Ints
 from codegen.graph import nodes
@@ -16,7 +15,7 @@ from codegen.program.status import INT_MAX, Status
 from codegen.quantize import linear, tables, wants
 from codegen.quantize.fixed import Assembler, Fixed, join, whole
 from codegen.quantize.linear import Calibration, Rows, Sums, convert, narrow
-from codegen.quantize.survey import Span, Survey
+from codegen.quantize.survey import Room, Survey
 from codegen.quantize.wants import NARROW_PEAK, Want, Width, binary, exactly
 
 DECISIONS = nodes.Negative | nodes.ArgMin
@@ -73,7 +72,7 @@ class Lowering:
         self.deviations = [Deviation(argument)]
         values = [argument.fresh()]
         for number, node in enumerate(survey.graph.nodes[1:], 1):
-            asm.stage = node.stage or asm.stage
+            asm.stage = node.stage
             made = self._lower(number, node, [values[arg] for arg in node.args], planned[number])
             # A wide sum holds silently at the 32-bit limit. This makes that show in the status.
             if np.isfinite(made.value.ceiling).any() or isinstance(
@@ -86,7 +85,7 @@ class Lowering:
 
     def _lower(self, number: int, node: nodes.AnyNode, args: list[Fixed], want: Want) -> Deviation:
         asm = self._asm
-        spans = [self._survey.working[arg] for arg in node.args]
+        rooms = [self._survey.room(arg) for arg in node.args]
         ones = np.ones(node.size)
         match node:
             case nodes.Argument() | nodes.Approximate():
@@ -98,16 +97,16 @@ class Lowering:
             case nodes.Function():
                 return self._lookup(number, node, args[0])
             case nodes.Multiply():
-                return self._multiply(number, args, spans, want)
+                return self._multiply(number, args, rooms, want)
             case nodes.Divide():
-                return self._divide(node, args, spans, want)
+                return self._divide(args, rooms, want)
             case nodes.Extreme():
                 reads = self._alike(args, want)
                 scale, offset = reads[0].scale, reads[0].offset
                 value = asm.add(ops.Extreme, reads, scale, offset, largest=node.largest)
                 return Deviation(value, reads)
             case nodes.Negative():
-                reads = [narrow(asm, args[0], spans[0], INT_MAX, zeroed=True)]
+                reads = [narrow(asm, args[0], rooms[0], INT_MAX, zeroed=True)]
                 return Deviation(asm.add(ops.Negative, reads, ones, 0.0), reads)
             case nodes.Select():
                 reads = [convert(asm, args[0], exactly(ones)), *self._alike(args[1:], want)]
@@ -120,7 +119,7 @@ class Lowering:
                 value = asm.add(ops.Index, [table, held], row.step, row.offset)
                 return Deviation(value, [table, index])
             case nodes.ArgMin():
-                reads = [convert(asm, args[0], wants.common_format(spans[0]))]
+                reads = [convert(asm, args[0], wants.common_format(rooms[0].working))]
                 return Deviation(asm.add(ops.ArgMin, reads, ones, 0.0), reads)
             case nodes.Call() | nodes.Loop():
                 return self._call(node, args[0])
@@ -145,7 +144,7 @@ class Lowering:
         exact[terms > 0], copied[terms > 0] = rows(np.flatnonzero(terms)).exact_kinds()
         if (exact & ~copied).sum() > max(4, copied.sum()):
             copied[:] = False
-        always_wide = ~exact & (terms > 0) & ((terms == 1) | self._precise[number])
+        always_wide = ~exact & (terms > 0) & self._precise[number]
         general = ~exact & (terms > 0) & ~always_wide
         for mask in (copied, exact & ~copied):
             if len(which := np.flatnonzero(mask)):
@@ -170,13 +169,13 @@ class Lowering:
 
     def _factors(self, node: nodes.Affine, source: Fixed, used: Ints, width: Width) -> Fixed:
         """The source, with the columns in use narrowed to what a sum of this width can take."""
-        part, span = source.take(used), wants.arguments_span(self._survey, node).take(used)
+        part, room = source.take(used), self._survey.room(*node.args).take(used)
         peak = 2 * wants.FULL_PEAK + 1 if width == Width.WIDE else NARROW_PEAK
-        if len(used) <= 2 and self._asm.range(part).peak.max() <= 2 * peak:
+        if len(used) <= 2 and self._asm.range(part).peak.max() <= 4 * peak:
             return source
         order = np.arange(len(source))
         order[used] = len(source) + np.arange(len(used))
-        return join([source, narrow(self._asm, part, span, peak)]).take(order)
+        return join([source, narrow(self._asm, part, room, peak)]).take(order)
 
     def _means(self, number: int, rows: Ints) -> Calibration:
         # Past a decision, the mean error is that of the few rows on which it went the other way.
@@ -202,7 +201,7 @@ class Lowering:
         assert isinstance(node, nodes.Function)
         span, values = self._survey.working[node.args[0]], self._survey.working[number]
         # One table serves every element, so the element with the most codes sets its precision.
-        codes = (values.reach(0.0) / want.step).max()
+        codes = (values.reach(want.offset) / want.step).max()
         peak = NARROW_PEAK if codes < 4 * NARROW_PEAK and not want.exact.any() else max(codes, 1e5)
         step = float(values.reach(0.0)[values.high > values.low].max(initial=1e-30) / peak)
         low, high = float(span.low.min()), float(span.high.max())
@@ -230,11 +229,11 @@ class Lowering:
         value = asm.add(ops.Lookup, [held], np.full(node.size, table.scale), 0.0, **fields)
         return Deviation(value, [position.fresh().noisier(position.noise)], table=table)
 
-    def _multiply(self, number: int, args: list[Fixed], spans: list[Span], want: Want) -> Deviation:
+    def _multiply(self, number: int, args: list[Fixed], rooms: list[Room], want: Want) -> Deviation:
         asm = self._asm
         wide = self._levels.widths.get(number, Width.WIDE) == Width.WIDE
         peak = 2 * wants.FULL_PEAK + 1 if wide else NARROW_PEAK
-        reads = [narrow(asm, *pair, peak, zeroed=True) for pair in zip(args, spans, strict=True)]
+        reads = [narrow(asm, *pair, peak, zeroed=True) for pair in zip(args, rooms, strict=True)]
         self.products[number] = len(want.step)
         unit = reads[0].scale * reads[1].scale
         proved = product_range(*(asm.range(read) for read in reads)).peak
@@ -244,14 +243,12 @@ class Lowering:
         value = asm.add(ops.Multiply, reads, unit * 2.0**shifts, 0.0, shifts=shifts)
         return Deviation(value.noisier(np.where(shifts > 0, value.scale / 2, 0)), reads)
 
-    def _divide(
-        self, node: nodes.Divide, args: list[Fixed], spans: list[Span], want: Want
-    ) -> Deviation:
+    def _divide(self, args: list[Fixed], rooms: list[Room], want: Want) -> Deviation:
         asm = self._asm
-        top = narrow(asm, args[0], spans[0], QUOTIENT_LIMIT // 2, zeroed=True)
-        bottom = narrow(asm, args[1], spans[1], DIVIDE_OPERAND_MAX, zeroed=True)
-        least = np.maximum(1, whole(np.floor(bottom.codes(spans[1].low))))
-        is_proved = (self._survey.proved[node.args[1]].low >= spans[1].low).all()
+        top = narrow(asm, args[0], rooms[0], QUOTIENT_LIMIT // 2, zeroed=True)
+        bottom = narrow(asm, args[1], rooms[1], DIVIDE_OPERAND_MAX, zeroed=True)
+        least = np.maximum(1, whole(np.floor(bottom.codes(rooms[1].working.low))))
+        is_proved = (rooms[1].proved.low >= rooms[1].working.low).all()
         bottom = asm.clamp(bottom, least, INT_MAX, 0 if is_proved else Status.SATURATED)
         unit = top.scale / bottom.scale
         room = (QUOTIENT_LIMIT - 2.0) * asm.range(bottom).low / np.maximum(asm.range(top).peak, 1)

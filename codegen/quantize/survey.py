@@ -1,6 +1,7 @@
 """What the quantiser must know about a graph before it chooses any format: ranges and samples."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,13 +9,18 @@ import numpy as np
 from codegen.arrays import Floats, Ints
 from codegen.errors import InputError
 from codegen.graph import nodes
-from codegen.graph.enclose import intervals
+from codegen.graph.enclose import Ends, effort, enclose, intervals
 from codegen.graph.evaluate import node_values
 from codegen.graph.functions import FUNCTIONS
 from codegen.quantize.climb import climb, sample_box
+from codegen.quantize.split import tighten
 
 MARGIN = 0.12
 """A searched range is widened by this share of its width on each side."""
+ROOMY = 6.0
+"""A roomy survey takes a proved range that is up to this many times as wide as the one seen."""
+PROOF_BUDGET = 1.5e6
+"""Microseconds, by estimate, that tightening the proved ranges of one graph may take."""
 BOX_SAMPLES = 4096
 CALIBRATION_ROWS = 2048
 CALIBRATION_BOX = 512
@@ -37,6 +43,14 @@ class Span(NamedTuple):
         return Span(self.low[elements], self.high[elements])
 
 
+class Room(NamedTuple):
+    working: Span
+    proved: Span
+
+    def take(self, elements: Ints) -> "Room":
+        return Room(self.working.take(elements), self.proved.take(elements))
+
+
 @dataclass(frozen=True)
 class Survey:
     graph: nodes.Graph
@@ -49,6 +63,17 @@ class Survey:
     rows: int
     extremes: Floats
     """The points at which the search found the ends of the ranges."""
+
+    def room(self, *numbers: int) -> Room:
+        """The ranges of these nodes, joined."""
+        working, proved = (
+            np.hstack([spans[n] for n in numbers]) for spans in (self.working, self.proved)
+        )
+        return Room(Span(*working), Span(*proved))
+
+    def roomy(self) -> "Survey":
+        """Trades a bit or two of precision for the proof that values never saturate."""
+        return replace(self, working=_widen(self.graph, self.proved, self.seen, ROOMY))
 
 
 def work(graph: nodes.Graph) -> int:
@@ -89,10 +114,34 @@ def _survey(graph: nodes.Graph, rows: Floats, suspects: Floats, rng: np.random.G
     box = sample_box(graph.low, graph.high, BOX_SAMPLES, rng)
     with np.errstate(all="ignore"):
         seen, extremes = _search(graph, proved, np.vstack([box, thin(rows, 8192, rng), suspects]))
-    working = _widen(graph, proved, seen)
+        proved = _tighten(graph, proved, seen)
+    working = _widen(graph, proved, seen, 1 + 2 * MARGIN)
     typical = thin(rows, CALIBRATION_ROWS, rng)
     samples = node_values(graph, np.vstack([typical, box[:CALIBRATION_BOX]]))
     return Survey(graph, proved, seen, working, samples, len(typical), extremes)
+
+
+def _tighten(graph: nodes.Graph, proved: list[Span], seen: list[Span]) -> list[Span]:
+    """Splits the box until the proved ranges are near those seen, or the budget is spent."""
+
+    def signed(spans: Sequence[Ends]) -> Floats:
+        return np.concatenate([end for low, high in spans for end in (-low, high)], axis=-1)
+
+    widths = np.concatenate([np.tile(high - low, 2) for low, high in seen])
+    # A function's range is settled by its argument's, and one that never moved gives no measure.
+    follows = [np.full(2 * n.size, isinstance(n, nodes.Clip | nodes.Function)) for n in graph.nodes]
+    units = np.where(np.concatenate(follows) | (widths == 0), 1e300, widths)
+    ends = tighten(
+        lambda low, high: signed(enclose(graph, low, high, proved)),
+        graph.low,
+        graph.high,
+        goals=signed(seen) + MARGIN * units,
+        units=units,
+        effort=effort(graph),
+        budget=PROOF_BUDGET,
+    )
+    parts = np.split(ends, np.cumsum([2 * node.size for node in graph.nodes])[:-1])
+    return [Span(-part[: len(part) // 2], part[len(part) // 2 :]) for part in parts]
 
 
 def _search(graph: nodes.Graph, proved: list[Span], points: Floats) -> tuple[list[Span], Floats]:
@@ -160,7 +209,7 @@ def _image(node: nodes.AnyNode, spans: list[Span]) -> Span | None:
     return None
 
 
-def _widen(graph: nodes.Graph, proved: list[Span], seen: list[Span]) -> list[Span]:
+def _widen(graph: nodes.Graph, proved: list[Span], seen: list[Span], slack: float) -> list[Span]:
     positive, exponents = {}, set()
     for node in graph.nodes:
         name = node.name if isinstance(node, nodes.Function) else ""
@@ -195,5 +244,9 @@ def _widen(graph: nodes.Graph, proved: list[Span], seen: list[Span]) -> list[Spa
             room = np.maximum(0, 0.05 * (source.high - source.low) - (span.high - span.low))
             asleep = (source.high < node.low + room) | (source.low > node.high - room)
             span = Span(span.low - room * asleep, span.high + room * asleep)
+        # A table spreads over its argument's range, and a quotient over its divisor's.
+        if number not in positive and number not in exponents:
+            near = limits.high - limits.low <= slack * (high - low)
+            span = Span(*(np.where(near, *ends) for ends in zip(limits, span, strict=True)))
         working.append(Span(*(np.clip(end, *limits) for end in span)))
     return working

@@ -14,13 +14,11 @@ from scipy import sparse
 
 from codegen.arrays import Bools, Floats
 from codegen.graph import nodes
-from codegen.graph.enclose import LARGE, corners, enclose, reachable_rows
+from codegen.graph.enclose import LARGE, Ends, corners, enclose, reachable_rows
 from codegen.graph.functions import FUNCTIONS
-from codegen.quantize.assemble import Assembly
+from codegen.quantize.assemble import Assembly, Plan
 from codegen.quantize.fixed import Fixed
 from codegen.quantize.lower import Deviation
-
-Ends = tuple[Floats, Floats]
 
 
 class Ball(NamedTuple):
@@ -68,11 +66,11 @@ def _passing(hull: Ends, low: Floats, high: Floats) -> Ball:
 
 
 class Tape:
-    def __init__(self, assembly: Assembly, graph: nodes.Graph, low: Floats, high: Floats) -> None:
-        self._assembly = assembly
+    def __init__(self, plan: Plan, assembly: Assembly, low: Floats, high: Floats) -> None:
+        self._surveys, self._assembly = plan.surveys, assembly
         self.steps: list[Step] = []
         self._stage = "input rounding"
-        self._graph(graph, self._add([], (low, high)))
+        self._graph(plan.graph, self._add([], (low, high)))
 
     def _add(self, links: list[Link], ends: Ends, error: Ball | None = None) -> int:
         error = error or Ball(np.zeros_like(ends[0]), np.zeros_like(ends[0]))
@@ -106,14 +104,12 @@ class Tape:
 
     def _graph(self, graph: nodes.Graph, argument: int) -> int:
         deviations = self._assembly.deviations[id(graph)]
-        box = (np.clip(end, graph.low, graph.high) for end in self.steps[argument].ends)
-        enclosures = enclose(graph, *box)
+        low, high = (np.clip(end, graph.low, graph.high) for end in self.steps[argument].ends)
+        ranges = enclose(graph, low, high, self._surveys[id(graph)].proved)
         values = [self._lose(argument, deviations[0].value)]
-        for node, made, enclosure in list(zip(graph.nodes, deviations, enclosures, strict=True))[
-            1:
-        ]:
-            self._stage = node.stage or self._stage
-            args, ends = [values[arg] for arg in node.args], (enclosure.low, enclosure.high)
+        for node, made, ends in zip(graph.nodes[1:], deviations[1:], ranges[1:], strict=True):
+            self._stage = node.stage
+            args = [values[arg] for arg in node.args]
             if isinstance(node, nodes.Affine):
                 exact = self._affine(node, made, args, ends)
             else:

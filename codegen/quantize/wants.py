@@ -108,13 +108,21 @@ def precise_rows(graph: nodes.Graph, states: int) -> list[Bools]:
     """The sums that are always wide, since sampling would not show the harm of rounding them.
 
     Those that carry a state into the next step add their error up, without end in an integrator.
-    The short ones that are compared must get equality right.
+    The short ones that are compared must get equality right. And a change of unit, such as bar to
+    counts of an analog output, must hit its end points.
     """
     sizes = graph.nodes[0].size, graph.size
     old, new = (np.arange(size) >= size - states for size in sizes)
     reach = zip(_linear_reach(graph, old, True), _linear_reach(graph, new, False), strict=True)
     precise = [came & goes for came, goes in reach]
-    for node in graph.nodes:
+    tabulated = set()
+    for number, node in reversed(list(enumerate(graph.nodes))):
+        if isinstance(node, nodes.Function) or (
+            isinstance(node, nodes.Clip) and number in tabulated
+        ):
+            tabulated.add(node.args[0])
+        if isinstance(node, nodes.Affine) and number not in tabulated:
+            precise[number] |= np.diff(node.weights.indptr) == 1
         if isinstance(node, nodes.Negative):
             source = graph.nodes[node.args[0]]
             if isinstance(source, nodes.Affine):
@@ -122,17 +130,15 @@ def precise_rows(graph: nodes.Graph, states: int) -> list[Bools]:
     return precise
 
 
-def arguments_span(survey: Survey, node: nodes.AnyNode) -> Span:
-    ends = zip(*(survey.working[arg] for arg in node.args), strict=True)
-    return Span(*(np.concatenate(end) for end in ends))
-
-
 def _affine_wants(
     node: nodes.Affine, want: Want, span: Span, width: Width, precise: Bools
 ) -> list[tuple[Ints, Want]]:
     weights = node.weights
     terms = np.diff(weights.indptr)
-    single = np.flatnonzero(terms == 1)
+    # A row of one term passes its want on, unless it shares that term with other rows of a layer.
+    readers = np.bincount(weights.indices, minlength=weights.shape[1])
+    summed = (terms > 1) | (~precise & (abs(weights).sign() @ readers > 1))
+    single = np.flatnonzero((terms == 1) & ~summed)
     factor, passed = weights.data[weights.indptr[single]], want.take(single)
     through = Want(
         passed.step / abs(factor), (passed.offset - node.bias[single]) / factor, passed.exact
@@ -140,7 +146,7 @@ def _affine_wants(
     found = [(weights.indices[weights.indptr[single]].astype(np.int64), through)]
     usual = WIDE_PEAK if width == Width.WIDE else NARROW_PEAK
     for rows, peak in ((precise, FULL_PEAK), (~precise, usual)):
-        columns = np.unique(weights[(terms > 1) & rows].indices).astype(np.int64)
+        columns = np.unique(weights[summed & rows].indices).astype(np.int64)
         found.append((columns, filling(span.take(columns), peak)))
     return found
 
@@ -204,7 +210,7 @@ def plan_wants(
         wants.append(want := _settle(asked[number], survey.working[number]))
         if isinstance(node, nodes.Affine) and node.args:
             starts = np.cumsum([0, *(graph.nodes[arg].size for arg in node.args)])
-            span = arguments_span(survey, node)
+            span = survey.room(*node.args).working
             for columns, each in _affine_wants(node, want, span, width, precise[number]):
                 for arg, start, stop in zip(node.args, starts, starts[1:], strict=False):
                     mine = np.flatnonzero((start <= columns) & (columns < stop))

@@ -1,0 +1,156 @@
+"""Choosing each stage's width and each table's size: the cheapest that meet the tolerances."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from codegen.arrays import Floats
+from codegen.graph import nodes
+from codegen.program import interpreter
+from codegen.program.program import Program
+from codegen.program.signals import decode, encode
+from codegen.quantize.assemble import Assembly, Choices, Plan, Stage
+from codegen.quantize.measure import Trial
+from codegen.quantize.tables import SEGMENT_BITS
+from codegen.quantize.wants import Width
+
+TABLE_HEADROOM = 0.5
+"""Smaller tables save no time, so they may only take the error up to this share of its limit."""
+USUAL_SEGMENT_BITS = 12
+SHORT_FROM = 24
+"""A sum of fewer products than this is no faster with 13-bit weights."""
+CYCLES = {Width.SHORT: 2.2, Width.HALF: 3.7, Width.WIDE: 7.7}
+"""Roughly, for one product."""
+NEGLIGIBLE = 0.002
+"""No precision is given up to save less than this share of the time."""
+FREE_RUN_ROWS = 1024
+STATE_TOLERANCE = 1e-4
+FLIPPED_SHARE = 0.005
+
+
+class Move(NamedTuple):
+    saving: float
+    stage: Stage
+    width: Width
+
+
+class Judge:
+    """Scores programs on a trial. Each score is in units of what is allowed."""
+
+    def __init__(self, plan: Plan, trial: Trial, rows: Floats) -> None:
+        self._plan, self._trial = plan, trial
+        self._tolerance = np.array([output.tolerance for output in plan.interface.outputs])
+        self._states = np.array([(s.high - s.low + 1) * s.scale for s in plan.interface.states])
+        self._run = rows[: FREE_RUN_ROWS if plan.system.states else 0]
+        self._expected_run = plan.system.run(self._run).outputs
+
+    def scores(self, program: Program) -> Floats:
+        """Each output's worst error first; then what only matters beside the finest program's."""
+        errors, outputs = self._trial.errors(program), len(self._tolerance)
+        worst = errors.where_agreed.max(axis=0)
+        flipped = ~errors.agreed & (errors.size[:, :outputs] > self._tolerance).any(axis=1)
+        ran = interpreter.run(program, encode(program.inputs, self._run))
+        drift = abs(decode(program.outputs, ran.outputs) - self._expected_run).max(
+            axis=0, initial=0
+        )
+        return np.concatenate(
+            [
+                worst[:outputs] / self._tolerance,
+                worst[outputs:] / (STATE_TOLERANCE * self._states),
+                drift / self._tolerance,
+                [flipped.mean() / FLIPPED_SHARE],
+            ]
+        )
+
+
+def _moves(plan: Plan, assembly: Assembly) -> list[Move]:
+    """Every step down in width, from the one that saves the most."""
+    moves = []
+    for stage, products in assembly.products.items():
+        node = plan.surveys[stage[0]].graph.nodes[stage[1]]
+        is_layer = isinstance(node, nodes.Affine) and products >= SHORT_FROM
+        for width in (Width.HALF, Width.SHORT) if is_layer else (Width.HALF,):
+            moves.append(Move(products * (CYCLES[Width(width + 1)] - CYCLES[width]), stage, width))
+    least = NEGLIGIBLE * CYCLES[Width.WIDE] * sum(assembly.products.values())
+    return sorted((move for move in moves if move.saving > least), key=lambda move: -move.saving)
+
+
+def forgone(plan: Plan, assembly: Assembly) -> float:
+    """Roughly the cycles that the program takes beyond those of the narrowest widths."""
+    widths = assembly.choices.widths
+    return sum(
+        m.saving for m in _moves(plan, assembly) if widths.get(m.stage, Width.WIDE) > m.width
+    )
+
+
+def _descend(
+    moves: Sequence[Move], choices: Choices, accepts: Callable[[Choices], bool]
+) -> Choices:
+    """Makes all the moves if that passes; otherwise tries each half in turn."""
+    widths = dict(choices.widths)
+    possible = []
+    for move in moves:
+        if widths.get(move.stage, Width.WIDE) == move.width + 1:
+            widths[move.stage] = move.width
+            possible.append(move)
+    if not possible:
+        return choices
+    if accepts(tried := choices._replace(widths=widths)):
+        return tried
+    if len(possible) > 1:
+        for half in (possible[: len(possible) // 2], possible[len(possible) // 2 :]):
+            choices = _descend(half, choices, accepts)
+    return choices
+
+
+def _shrink_tables(best: Assembly, choices: Choices, accepts: Callable[[Choices], bool]) -> Choices:
+    """Halves tables in turn, the largest first, for as long as that passes."""
+    bits = {
+        (graph, number): (len(made.table.entries) - 1).bit_length() - 1
+        for graph, deviations in best.deviations.items()
+        for number, made in enumerate(deviations)
+        if made.table
+    }
+    choices = choices._replace(segment_bits=dict(bits))
+    while bits := {stage: size for stage, size in bits.items() if size > SEGMENT_BITS[0]}:
+        largest = [stage for stage, size in bits.items() if size == max(bits.values())]
+        for group in (largest, *([stage] for stage in largest if len(largest) > 1)):
+            halved = {stage: bits[stage] - 1 for stage in group}
+            tried = choices._replace(segment_bits={**choices.segment_bits, **halved})
+            if accepts(tried):
+                choices, bits = tried, bits | halved
+                if group is largest:
+                    break
+            elif len(group) == 1:
+                del bits[group[0]]
+    return choices
+
+
+def cheapest(plan: Plan, judge: Judge, headroom: float) -> Assembly:
+    """Starts from the finest program and gives up precision where that saves the most."""
+    outputs = len(plan.system.outputs)
+    for segment_bits in (USUAL_SEGMENT_BITS, SEGMENT_BITS[-1]):
+        choices = Choices({}, {}, segment_bits)
+        best = Assembly(plan, choices)
+        scores = judge.scores(best.program)
+        if scores[:outputs].max() <= headroom:
+            break
+    if scores[:outputs].max() > 1:
+        return best
+    allowed = np.maximum(
+        headroom, np.r_[np.minimum(1.05 * scores[:outputs], 1), 2 * scores[outputs:]]
+    )
+
+    def accepts(tried: Choices) -> bool:
+        nonlocal best, scores
+        assembly = Assembly(plan, tried)
+        found = judge.scores(assembly.program)
+        if passed := bool((found <= allowed).all()):
+            best, scores = assembly, found
+        return passed
+
+    choices = _descend(_moves(plan, best), choices, accepts)
+    allowed = np.minimum(allowed, np.maximum(TABLE_HEADROOM, 1.15 * scores))
+    _shrink_tables(best, choices, accepts)
+    return best
