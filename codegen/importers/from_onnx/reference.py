@@ -1,0 +1,67 @@
+"""Runs models and single nodes with ONNX's own reference implementation."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx.reference import ReferenceEvaluator
+from onnx.reference.op_run import OpRun
+from scipy import special
+
+from codegen.errors import CheckError
+from codegen.importers.from_onnx.operation import Array, Operation
+
+
+class CDist(OpRun):
+    """ONNX Runtime's table of distances, which skl2onnx writes on request."""
+
+    op_domain = "com.microsoft"
+
+    def _run(self, a: Array, b: Array, metric: str = "sqeuclidean") -> tuple[Array]:  # type: ignore[override]
+        squares = np.square(a[:, np.newaxis] - b).sum(axis=-1)
+        return (np.sqrt(squares) if metric == "euclidean" else squares,)
+
+
+class Erf(OpRun):
+    """The reference's own rounds to float32."""
+
+    def _run(self, x: Array) -> tuple[Array]:  # type: ignore[override]
+        return (special.erf(x),)
+
+
+def run_node(op: Operation, inputs: Sequence[Array | None]) -> list[Array]:
+    """The node's outputs for the given inputs, with every attribute of its schema honoured."""
+    for name in onnx.defs.get_schema(op.node.op_type, op.opset, op.node.domain).attributes:
+        op.unread.pop(name, None)
+    node = onnx.NodeProto()
+    node.CopyFrom(op.node)
+    node.input[:] = ["" if x is None else f"input{i}" for i, x in enumerate(inputs)]
+    feeds = {name: x for name, x in zip(node.input, inputs, strict=True) if name}
+    graph = onnx.helper.make_graph([node], "node", _untyped(list(feeds)), _untyped(node.output))
+    with np.errstate(all="ignore"):
+        results = ReferenceEvaluator(graph, opsets=op.context.opsets).run(None, feeds)
+    return [np.asarray(result) for result in results]
+
+
+def _untyped(names: Sequence[str]) -> list[onnx.ValueInfoProto]:
+    return [onnx.helper.make_empty_tensor_value_info(name) for name in names if name]
+
+
+class Original:
+    """A whole model, to check its translation by."""
+
+    def __init__(self, model: onnx.ModelProto) -> None:
+        self._model = model
+        self._evaluator: Any = None
+
+    def __call__(self, feeds: dict[str, Array]) -> list[Array]:
+        try:
+            if self._evaluator is None:
+                self._evaluator = ReferenceEvaluator(self._model, new_ops=[CDist, Erf])
+            return [np.asarray(result, float) for result in self._evaluator.run(None, feeds)]
+        except Exception as error:
+            raise CheckError(
+                f"the import cannot be checked, since ONNX's reference cannot run the model "
+                f"({error}): export it with a newer opset"
+            ) from error

@@ -1,0 +1,77 @@
+"""The shapes and names of an ONNX model's inputs and outputs, as flat lists of signals."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import TypeVar
+
+import onnx
+
+from codegen.arrays import Floats
+from codegen.errors import InputError
+from codegen.graph.value import Shape, Value
+from codegen.importers.from_onnx.read import NARROW_FLOATS
+from codegen.importers.translation import numbered, require_count
+
+Vector = TypeVar("Vector", Value, Floats)
+Declared = list[int | None]
+"""A shape in which None is a symbolic axis."""
+EXPORTER_NAME = re.compile(r".*(::|/).*|\d+|input\.\d+|(Stateful)?PartitionedCall.*|")
+
+
+def declared_inputs(graph: onnx.GraphProto) -> dict[str, Declared]:
+    """The inputs that are signals. Old exporters list the weights as inputs too."""
+    weights = {tensor.name for tensor in graph.initializer}
+    inputs: dict[str, Declared] = {}
+    for value in graph.input:
+        if value.name in weights:
+            continue
+        tensor = value.type.tensor_type
+        if tensor.elem_type not in (*NARROW_FLOATS, onnx.TensorProto.DOUBLE):
+            raise InputError(
+                f"the input {value.name!r} is not a tensor of floats: export it with float inputs"
+            )
+        sizes = [d.dim_value if d.dim_value > 0 else None for d in tensor.shape.dim]
+        inputs[value.name] = sizes if tensor.HasField("shape") else [None, None]
+    return inputs
+
+
+def one_sample(declared: Declared) -> Shape:
+    return tuple(size or 1 for size in declared)
+
+
+def total_size(inputs: dict[str, Declared]) -> int:
+    return sum(math.prod(one_sample(declared)) for declared in inputs.values())
+
+
+def input_shapes(inputs: dict[str, Declared], count: int) -> dict[str, Shape]:
+    """Symbolic axes have length 1, but a lone input's last one takes the `count` of signals."""
+    shapes = {name: one_sample(declared) for name, declared in inputs.items()}
+    size = total_size(inputs)
+    if len(inputs) == 1 and count % size == 0:
+        [(name, declared)] = inputs.items()
+        free = [i for i, n in enumerate(declared) if n is None and (i or len(declared) == 1)]
+        if free:
+            shapes[name] = (*shapes[name][: free[-1]], count // size, *shapes[name][free[-1] + 1 :])
+            return shapes
+    require_count(size, count)
+    return shapes
+
+
+def unflatten(vector: Vector, shapes: dict[str, Shape]) -> dict[str, Vector]:
+    tensors, start = {}, 0
+    for name, shape in shapes.items():
+        end = start + math.prod(shape)
+        tensors[name] = vector[start:end].reshape(*shape) if shape else vector[start]
+        start = end
+    return tensors
+
+
+def signal_names(tensors: Sequence[tuple[str, Shape]], fallback: str) -> list[str]:
+    """A tensor keeps its name unless the exporter made that up."""
+    names: list[str] = []
+    for i, (name, shape) in enumerate(tensors):
+        if not isinstance(name, str) or EXPORTER_NAME.fullmatch(name):
+            name = fallback if len(tensors) == 1 else f"{fallback}{i + 1}"
+        names += numbered(name.removesuffix(":0"), math.prod(shape))
+    return names
