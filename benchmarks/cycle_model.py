@@ -3,7 +3,7 @@
     cycle_model.py FOLDER [EMITTED ...]
 
 FOLDER holds the other model's cycles.py. Each EMITTED is a board's build folder (NAME.elf and
-NAME.json), measured as well as the built-in kernels. Exits with 1 if two figures differ by over 1 %.
+NAME.json), measured as well as the built-in kernels. Fails if two figures differ by over 1 %.
 """
 
 import argparse

@@ -7,7 +7,9 @@ from support.firmware import build_program, each_board, filter_firmware, write_p
 
 from codegen.errors import CheckError, InputError
 from codegen.host.build import DoesNotFitError, build_firmware
-from codegen.host.emulator import serve
+from codegen.host.emulator import Server, serve
+from codegen.host.emulator.boards import CHIPS
+from codegen.host.emulator.boards.chip import POWER_UP_BYTE
 from codegen.host.link import Link
 from codegen.host.toolchain import find_toolchain, zig_toolchain
 
@@ -41,6 +43,17 @@ def test_both_toolchains_give_the_right_bits(board, toolchain, tmp_path):
         [1006, 5 * 1234567891 >> 32, 3],
         [1002, 1234567891 >> 3, 3],
     ]
+
+
+@each_board
+@each_toolchain
+def test_the_ram_figure_covers_what_a_run_touches(board, toolchain, tmp_path):
+    firmware = build_program(board, tmp_path, BODY, toolchain=toolchain, prelude=PRELUDE)
+    chip = CHIPS[board](firmware.bin.read_bytes())
+    with Server(chip) as server, Link(server.port) as link:
+        link.run([[1]])
+    touched = len(chip.cpu.mem_read(chip.ram_start, chip.board.ram).lstrip(POWER_UP_BYTE))
+    assert touched <= firmware.ram < touched + 400
 
 
 def test_zig_stands_in_when_gcc_is_off_the_path(tmp_path, monkeypatch):

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import shlex
 import subprocess
 import time
 
@@ -197,7 +198,7 @@ def test_wrong_arguments_are_refused(tmp_path):
 @pytest.mark.needs("mbpoll")
 @each_board
 def test_mbpoll_reads_the_hash(board):
-    command = ["mbpoll", "-m", "rtu", "-b", "115200", "-P", "none", "-a", "1", "-t", "4:hex", "-0", "-r", "0", "-c", "16", "-o", "5", "-1"]
+    command = shlex.split("mbpoll -m rtu -b 115200 -P none -a 1 -t 4:hex -0 -r 0 -c 16 -o 5 -1")
     with serve(board, filter_firmware(board).bin) as server:
         text = subprocess.check_output([*command, server.port], text=True)
     assert re.findall(r"\[[12]\]:\s+0x(\w+)", text) == ["C0DE", "1234"]

@@ -16,12 +16,13 @@ class AlignmentAudit:
     """Watches start-up, the first step and the traffic after it.
 
     A Python call for every access is a hundred times slower than running free, so the audit
-    then stops the core, at the start of a block, to be removed.
+    then stops the core to be removed.
     """
 
     def __init__(self, cpu: unicorn.Uc, core: Core) -> None:
         self._cpu, self._core = cpu, core
         self.remaining = ACCESSES_AT_MOST
+        self._block_end = 0
         self._hooks = [
             cpu.hook_add(unicorn.UC_HOOK_MEM_READ | unicorn.UC_HOOK_MEM_WRITE, self._on_access),
             cpu.hook_add(unicorn.UC_HOOK_BLOCK, self._on_block),
@@ -37,9 +38,11 @@ class AlignmentAudit:
             self._cpu.hook_del(self._hooks.pop())
         return True
 
-    def _on_block(self, cpu: unicorn.Uc, *_: object) -> None:
-        if self.remaining <= 0:
+    def _on_block(self, cpu: unicorn.Uc, address: int, size: int, _: object) -> None:
+        # Only at a branch's target: elsewhere the core may be inside an IT block.
+        if self.remaining <= 0 and address != self._block_end:
             cpu.emu_stop()
+        self._block_end = address + size
 
     def _on_access(self, _cpu: unicorn.Uc, _kind: int, address: int, size: int, *_: object) -> None:
         self.remaining -= 1
