@@ -1,0 +1,1 @@
+"""Spells a proved program as C or SCL. `files.emit_files` is the way in."""

@@ -1,0 +1,1 @@
+"""The C emitter and its tuned kernels."""

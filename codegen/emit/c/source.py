@@ -1,0 +1,57 @@
+"""Assembles the header and the C files."""
+
+from typing import NamedTuple
+
+from codegen.emit import tree as t
+from codegen.emit.c.forms import Form
+from codegen.emit.c.printer import Printer
+from codegen.emit.c.tables import curve_code, records
+from codegen.emit.identifiers import Interface
+from codegen.emit.layout import render
+from codegen.emit.manifest import describe
+from codegen.program.program import Program
+from codegen.program.status import FIRST_USER_BIT, MEANINGS
+
+
+class Definition(NamedTuple):
+    function: t.Function
+    body: str
+
+
+def c_files(program: Program, interface: Interface, target: str, form: Form) -> dict[str, str]:
+    name = program.name
+    shared = {"name": name, "NAME": name.upper(), "program": program, "interface": interface}
+    header = render(
+        "c/header.h.j2",
+        describe=describe,
+        meanings=MEANINGS,
+        first_user_bit=FIRST_USER_BIT,
+        **shared,
+    )
+    everything = t.functions(form.step)
+    kernels = [function for function in everything if function.is_kernel]
+    plain = [function for function in everything if not function.is_kernel]
+    shared |= {"target": target, "form": form, "kernels": kernels}
+    texts = {
+        f"{name}.h": header,
+        f"{name}.c": render("c/step.c.j2", **shared, **_contents(name, plain, form)),
+    }
+    if kernels:
+        contents = _contents(name, kernels, form)
+        texts[f"{name}_kernels.c"] = render("c/kernels.c.j2", **shared, **contents)
+    return texts
+
+
+def _contents(name: str, functions: list[t.Function], form: Form) -> dict[str, object]:
+    """The functions of one file, with the tables and helpers that they use."""
+    tables = t.used_fields(functions)
+    printer = Printer(name, form.core, tables)
+    return {
+        "definitions": [Definition(function, printer.body(function)) for function in functions],
+        "tables": [records(f"{name}_{table.name}", fields) for table, fields in tables.items()],
+        "curves": [
+            curve_code(f"{name}_{curve.name}", curve, form.has_line_tables)
+            for curve in t.used_curves(functions)
+        ],
+        "helpers": printer.helpers,
+    }

@@ -1,0 +1,84 @@
+"""Constant tables and interpolated curves as C definitions."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from codegen.arrays import Ints
+from codegen.emit import tree as t
+from codegen.emit.layout import wrapped
+from codegen.program.status import INT_MAX
+
+LONGEST_LINE_TABLE = 520
+
+
+class CurveCode(NamedTuple):
+    """A curve's table, as entries, or as a line for each segment."""
+
+    name: str
+    shift: int
+    is_lines: bool
+    type: str
+    table: str
+
+
+def c_type(values: Ints) -> str:
+    return f"int{t.bits_for(values)}_t"
+
+
+def _listed(values: Iterable[object]) -> str:
+    return ", ".join(map(str, values))
+
+
+def _initialiser(values: Ints) -> str:
+    return str(values) if values.ndim == 0 else f"{{{_listed(values.tolist())}}}"
+
+
+def array(name: str, values: Ints) -> str:
+    head = f"static const {c_type(values)} {name}[{len(values)}] = {{"
+    return "\n".join([head, *wrapped(_listed(values.tolist()), "    ", "    "), "};"])
+
+
+def is_flat(fields: dict[str, Ints]) -> bool:
+    """Whether a table is a plain array, and not one of structs."""
+    return len(fields) == 1 and next(iter(fields.values())).ndim == 1
+
+
+def records(name: str, fields: dict[str, Ints]) -> str:
+    """One struct for each row, so that a loop walks one pointer. Wide members go first."""
+    if is_flat(fields):
+        return array(name, *fields.values())
+    order = sorted(fields, key=lambda field: -t.bits_for(fields[field]))
+    lines = ["static const struct {"]
+    for field in order:
+        length = "".join(f"[{size}]" for size in fields[field].shape[1:])
+        lines.append(f"    {c_type(fields[field])} {field}{length};")
+    rows = len(fields[order[0]])
+    lines.append(f"}} {name}[{rows}] = {{")
+    for row in range(rows):
+        members = _listed(_initialiser(fields[field][row]) for field in order)
+        lines += wrapped(f"{{{members}}},", "    ")
+    return "\n".join([*lines, "};"])
+
+
+def suits_lines(curve: t.Curve) -> bool:
+    """Whether each segment can be (intercept + slope * position) >> shift in 32 bits."""
+    fits = (int(np.abs(curve.values).max()) + 1) << curve.shift <= INT_MAX
+    return fits and len(curve.values) <= LONGEST_LINE_TABLE and curve.shift > 0
+
+
+def curve_code(name: str, curve: t.Curve, prefers_lines: bool) -> CurveCode:
+    if not (prefers_lines and suits_lines(curve)):
+        return CurveCode(
+            name, curve.shift, False, c_type(curve.values), array(f"{name}_table", curve.values)
+        )
+    slopes = np.diff(curve.values)
+    starts = curve.values[:-1] - slopes * np.arange(len(slopes))
+    # The intercept may wrap: the line's value does not.
+    intercepts = ((starts << curve.shift) + (1 << curve.shift - 1)).astype(np.int32)
+    lines = zip(slopes.tolist(), intercepts.tolist(), strict=True)
+    pairs = _listed(f"{{{slope},{intercept}}}" for slope, intercept in lines)
+    head = f"static const int32_t {name}_table[{len(slopes)}][2] = {{"
+    table = "\n".join([head, *wrapped(pairs, "    ", "    "), "};"])
+    return CurveCode(name, curve.shift, True, "int32_t", table)

@@ -1,0 +1,1 @@
+"""From a program to the statement tree that every language prints."""

@@ -1,0 +1,184 @@
+"""Lowers a whole program: the step's clamps and writes, its routines and its loops."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+from codegen.emit import tree as t
+from codegen.emit.identifiers import Interface, Namespace, Port
+from codegen.emit.lowering.elementwise import lower_elementwise
+from codegen.emit.lowering.schedule import Stage, schedule
+from codegen.emit.lowering.scope import (
+    ROW,
+    Atom,
+    Lane,
+    Scope,
+    Style,
+    Vector,
+    elements,
+    run_lanes,
+)
+from codegen.emit.lowering.sums import lower_sum
+from codegen.emit.lowering.tidy import drop_dead_code, share_buffers
+from codegen.program import operations as ops
+from codegen.program.checker import Proof, Range
+from codegen.program.program import Program, Routine
+from codegen.program.status import INT_MAX, Status
+
+Places = Mapping[ops.Place, Vector]
+
+
+def lower(
+    program: Program, proof: Proof, interface: Interface, style: Style, names: Namespace
+) -> t.Function:
+    """The step. `tree.functions` finds the functions that it calls."""
+    step = _Lowering(program, proof, interface, style, names).step()
+    drop_dead_code(step)
+    for function in t.functions(step):
+        share_buffers(function, names, style.passes_whole_arrays)
+    return step
+
+
+class _Lowering:
+    def __init__(
+        self, program: Program, proof: Proof, interface: Interface, style: Style, names: Namespace
+    ) -> None:
+        self._program, self._proof, self._interface = program, proof, interface
+        self._names = names
+        self._scope = Scope(style, self._names, cache(self._curve))
+        self._functions: dict[int, t.Function] = {}
+        bodies = [program.operations, *(routine.operations for routine in program.routines)]
+        self._callers = Counter(
+            op.routine for body in bodies for op in body if isinstance(op, ops.Call | ops.Loop)
+        )
+
+    def _curve(self, number: int, shift: int) -> t.Curve:
+        table = self._program.tables[number]
+        return t.Curve(self._names.claim(f"{table.name}_curve"), table.values, shift)
+
+    def step(self) -> t.Function:
+        scope, interface = self._scope, self._interface
+        with scope.inside(t.Section([], "limits", ["Hold all that comes in to its range."])):
+            places: Places = {
+                "inputs": _admit(scope, "inputs", interface.inputs, Status.INPUT_CLAMPED),
+                "parameters": _admit(
+                    scope, "parameters", interface.parameters, Status.PARAMETER_CLAMPED
+                ),
+                "states": _admit(scope, "states", interface.states, Status.SATURATED),
+            }
+        result = self._body(scope, self._program, self._proof.step, places)
+        members = [t.Member("outputs", port.identifier) for port in interface.outputs]
+        members += [t.Member("states", port.identifier) for port in interface.states]
+        writes: list[t.Statement] = [t.Assign(*pair) for pair in zip(members, result, strict=True)]
+        return t.Function("step", [*scope.body, t.Section(writes, "results", [])])
+
+    def _body(
+        self, scope: Scope, body: Program | Routine, ranges: Sequence[Range], places: Places
+    ) -> Vector:
+        values: dict[int, Vector] = {}
+        for stage in schedule(body.operations, ranges, body.result):
+            args = [values[arg] for arg in stage.head.operation.args]
+            with scope.inside(t.Section([], stage.title, stage.notes())):
+                values[stage.last.position] = self._stage(scope, stage, args, places)
+        return values[body.result]
+
+    def _stage(self, scope: Scope, stage: Stage, args: Sequence[Vector], places: Places) -> Vector:
+        match operation := stage.head.operation:
+            case ops.Read():
+                return places[operation.place]
+            case ops.Constant():
+                return [t.Number(value) for value in operation.values.tolist()]
+            case ops.Gather():
+                joined = [atom for arg in args for atom in arg]
+                return [joined[index] for index in operation.indices]
+            case ops.Dot() | ops.WideDot():
+                return lower_sum(scope, stage, args[0])
+            case ops.Index():
+                return _row(scope, stage, args[0], args[1][0])
+            case ops.ArgMin():
+                return _position_of_least(scope, stage.title, args[0])
+            case ops.Call():
+                return self._call(scope, operation.routine, args[0])
+            case ops.Loop():
+                return self._loop(scope, operation, args[0])
+            case _:
+                return lower_elementwise(scope, stage, args)
+
+    def _call(self, scope: Scope, number: int, argument: Vector) -> Vector:
+        """A routine with one caller is written in its place, which saves copying its argument."""
+        routine, ranges = self._program.routines[number], self._proof.routines[number]
+        if self._callers[number] == 1:
+            return self._body(scope, routine, ranges, {"argument": argument})
+        size = routine.operations[routine.result].size
+        if number not in self._functions:
+            inner = scope.sibling()
+            source, target = t.Buffer("argument", len(argument)), t.Buffer("result", size)
+            result = self._body(inner, routine, ranges, {"argument": elements(source)})
+            with inner.inside(t.Section([], "results", [])):
+                inner.copy(elements(target), result)
+            name = self._names.claim(f"{routine.name}_routine")
+            self._functions[number] = t.Function(name, inner.body, source, target)
+            drop_dead_code(self._functions[number])
+        source = scope.whole(f"{routine.name}_argument", argument)
+        target = scope.buffer(f"{routine.name}_result", size)
+        scope.body.append(t.Call(target, self._functions[number], source))
+        return elements(target)
+
+    def _loop(self, scope: Scope, loop: ops.Loop, argument: Vector) -> Vector:
+        name = loop.stage or self._program.routines[loop.routine].name
+        counter, carried = scope.variable(f"{name}_pass"), scope.places(f"{name}_kept", loop.size)
+        scope.copy(carried, argument[: loop.size])
+        with scope.inside(t.For([], counter, loop.count)):
+            result = self._call(scope, loop.routine, [counter, *carried, *argument[loop.size :]])
+            own = set(carried)
+            if any(new in own and new != old for old, new in zip(carried, result, strict=True)):
+                spare = scope.places(f"{name}_next", loop.size)
+                scope.copy(spare, result)
+                result = spare
+            scope.copy(carried, result)
+        return carried
+
+
+def _admit(scope: Scope, place: ops.Place, ports: Sequence[Port], flag: Status) -> Vector:
+    """Clamped copies of the caller's inputs, parameters or states."""
+    assert place != "argument"
+    values: list[Atom] = []
+    for port in ports:
+        low, high = (
+            t.Limit(t.Number(end), int(flag)) for end in (port.signal.low, port.signal.high)
+        )
+        value, member = scope.variable(f"{port.identifier}_held"), t.Member(place, port.identifier)
+        upper = high if port.signal.high < INT_MAX else None
+        scope.body.append(t.Clamp(value, member, low, upper, refuses_invalid=place == "inputs"))
+        values.append(value)
+    if len(values) <= 2 * scope.style.unrolled_rows:
+        return values
+    return elements(scope.whole(f"{place}_held", values))
+
+
+def _row(scope: Scope, stage: Stage, matrix: Vector, row: Atom) -> Vector:
+    read = scope.indexed(f"{stage.title}_rows", matrix)
+    start = t.times(t.Number(stage.size), row)
+
+    def compute(lane: Lane) -> t.Expression:
+        return read(t.plus(start, t.plus(lane.counter, t.Number(int(lane.rows[0])))))
+
+    is_short = stage.size <= scope.style.unrolled_rows
+    return run_lanes(scope, stage.title, stage.size, compute, 1 if is_short else stage.size)
+
+
+def _position_of_least(scope: Scope, name: str, values: Vector) -> Vector:
+    position, least = scope.variable(name), scope.variable(f"{name}_least")
+
+    def consider(index: t.Expression, value: t.Expression) -> list[t.Statement]:
+        is_less = t.Comparison("<", value, least)
+        return t.when(is_less, t.Assign(least, value), t.Assign(position, index))
+
+    scope.body += [t.Assign(position, t.Number(0)), t.Assign(least, values[0])]
+    if len(values) <= scope.style.unrolled_rows:
+        for index, value in enumerate(values[1:], 1):
+            scope.body += consider(t.Number(index), value)
+    else:
+        read = scope.indexed(f"{name}_source", values)
+        scope.body.append(t.For(consider(ROW, read(ROW)), ROW, len(values)))
+    return [position]

@@ -1,0 +1,138 @@
+"""Lowers sums of products to plain statements and loops."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from codegen.arrays import Ints
+from codegen.emit import tree as t
+from codegen.emit.lowering.elementwise import follow, halves
+from codegen.emit.lowering.schedule import Link, Stage
+from codegen.emit.lowering.scope import COLUMN, Lane, Scope, Vector, run_lanes
+from codegen.program import operations as ops
+from codegen.program.checker import sum_range
+from codegen.program.status import INT_MAX
+
+LONGEST_WRITTEN_SUM = 8
+"""A loop over rows writes out this many terms; more get a loop of their own."""
+
+
+@dataclass(frozen=True)
+class Sum:
+    """(bias + weights . x) >> shifts, then the chain. The bias holds the rounding half."""
+
+    weights: Ints
+    columns: Ints | None
+    bias: Ints
+    shifts: Ints
+    chain: list[Link]
+    source_peak: Ints
+    is_wide: bool
+    saturates: bool = False
+
+    @classmethod
+    def of(cls, stage: Stage) -> "Sum":
+        head, chain = stage.head.operation, stage.chain
+        assert isinstance(head, ops.Sum)
+        source = stage.head.sources[0]
+        shifts, saturates = np.zeros(head.size, dtype=np.int64), False
+        if isinstance(head, ops.WideDot):
+            shifts = head.shifts
+            saturates = bool((sum_range(head, source).peak >> shifts).max() >= INT_MAX)
+        elif chain and isinstance(first := chain[0].operation, ops.Shift):
+            shifts, chain = first.shifts, chain[1:]
+        bias, is_wide = head.bias + halves(shifts), isinstance(head, ops.WideDot)
+        return cls(head.weights, head.columns, bias, shifts, chain, source.peak, is_wide, saturates)
+
+    def finish(self, lane: Lane, total: t.Variable) -> t.Expression:
+        """The row's value, once `total` holds its sum."""
+        shift = lane.constant("shift", self.shifts)
+        if not self.is_wide:
+            return follow(lane, self.chain, t.shifted(total, shift))
+        lane.body.append(t.WideShift(lane.value, total, shift, self.saturates))
+        return follow(lane, self.chain, lane.value)
+
+    def add(self, total: t.Variable, weight: t.Expression, value: t.Expression) -> t.Statement:
+        if not self.is_wide:
+            return t.Assign(total, t.plus(total, t.times(weight, value)))
+        if np.abs(self.weights).max() < self.source_peak.max():
+            return t.WideAdd(total, value, weight)
+        return t.WideAdd(total, weight, value)
+
+    def start(self, lane: Lane, base: t.Variable | None = None) -> t.Variable:
+        """An accumulator that holds the bias, and `base` too."""
+        bias = lane.constant("bias", self.bias, wide=self.is_wide)
+        if not self.is_wide:
+            return lane.hold(t.plus(bias, base or t.Number(0)))
+        total = lane.scope.variable(f"{lane.value.name}_wide", wide=True)
+        lane.body.append(t.WideStart(total, bias, base))
+        return total
+
+
+def lower_sum(scope: Scope, stage: Stage, x: Vector) -> Vector:
+    form, style = Sum.of(stage), scope.style
+    rows, terms = form.weights.shape
+    is_small = np.count_nonzero(form.weights) <= style.unrolled_products
+    if is_small and rows <= 2 * style.unrolled_rows:
+        return run_lanes(scope, stage.title, rows, lambda lane: _written_out(lane, form, x), 1)
+    if style.kernel and (tuned := style.kernel(scope, stage, x)):
+        return tuned
+    if form.is_wide and style.has_64_bits:
+        form = _with_one_shift(form)
+    row_bytes = max(1, terms) * max(2, t.bits_for(form.weights) // 8)
+    rows_per_loop = max(1, min(rows, style.table_bytes // max(4, row_bytes)))
+    compute = _written_out if terms <= LONGEST_WRITTEN_SUM else _looped
+    return run_lanes(scope, stage.title, rows, lambda lane: compute(lane, form, x), rows_per_loop)
+
+
+def _written_out(lane: Lane, form: Sum, x: Vector) -> t.Expression:
+    """One statement for each term. Terms that are the same in every row go before the loop."""
+    own = form.weights[lane.rows]
+    varies = (own != own[0]).any(axis=0)
+    table, field = lane.field("weight", form.weights[:, varies]) if varies.any() else (None, "")
+    may_hoist = len(lane.rows) > 1 and (lane.scope.style.has_64_bits or not form.is_wide)
+    shared, terms = [], []
+    for k in np.flatnonzero(own.any(axis=0)):
+        value = x[k] if form.columns is None else lane.element([x[c] for c in form.columns[:, k]])
+        if table and varies[k]:
+            column = t.Number(int(varies[:k].sum()))
+            terms.append((t.Entry(table, field, lane.counter, column), value))
+        elif may_hoist and form.columns is None:
+            shared.append((t.Number(int(own[0, k])), value))
+        else:
+            terms.append((t.Number(int(own[0, k])), value))  # type: ignore[arg-type]
+    base = None
+    if shared:
+        base = lane.scope.variable(f"{lane.value.name}_shared", form.is_wide)
+        zero = t.WideStart if form.is_wide else t.Assign
+        lane.scope.body += [zero(base, t.Number(0)), *(form.add(base, *term) for term in shared)]
+    total = form.start(lane, base)
+    lane.body += [form.add(total, *term) for term in terms]
+    return form.finish(lane, total)
+
+
+def _looped(lane: Lane, form: Sum, x: Vector) -> t.Expression:
+    read = lane.scope.indexed(f"{lane.value.name}_source", x)
+    weight = t.Entry(*lane.field("weight", form.weights), lane.counter, COLUMN)
+    index: t.Expression = COLUMN
+    if form.columns is not None:
+        index = t.Entry(*lane.field("column", form.columns), lane.counter, COLUMN)
+    total = form.start(lane)
+    lane.body.append(t.For([form.add(total, weight, read(index))], COLUMN, form.weights.shape[1]))
+    return form.finish(lane, total)
+
+
+def _with_one_shift(form: Sum) -> Sum:
+    """The same sums, with rows scaled by powers of two to share a shift, if they then still fit.
+
+    A shift of 32 is the best, as it only takes the high word.
+    """
+    peaks = form.source_peak if form.columns is None else form.source_peak[form.columns]
+    reach = (np.abs(form.weights) * peaks).sum(axis=1, dtype=float) + np.abs(form.bias)
+    for shift in (max(32, form.shifts.max()), form.shifts.max()):
+        up = shift - form.shifts
+        largest = np.abs(form.weights).max(axis=1, initial=0)
+        if (largest * 2.0**up <= INT_MAX).all() and (reach * 2.0**up <= 2.0**62).all():
+            weights = form.weights << up[:, np.newaxis]
+            return replace(form, weights=weights, bias=form.bias << up, shifts=form.shifts + up)
+    return form

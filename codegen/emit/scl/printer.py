@@ -1,0 +1,153 @@
+"""Spells the statement tree as SCL, in DInt arithmetic throughout."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from codegen.emit import tree as t
+from codegen.emit.identifiers import Namespace, comment, stem
+from codegen.emit.infix import infix
+from codegen.emit.layout import wrapped
+from codegen.emit.scl.tables import LIMBS, Tables, limbs
+
+INDENT = "   "
+
+
+class Code(NamedTuple):
+    function: t.Function
+    scalars: list[str]
+    buffers: dict[str, int]
+    body: str
+
+
+class Printer:
+    """Prints functions, and notes the support blocks that they call."""
+
+    def __init__(self, name: str, tables: Tables, names: Namespace) -> None:
+        self._name, self._tables, self._names = name, tables, names
+        self.support: set[str] = set()
+        self._scalars: dict[object, str] = {}
+
+    def code(self, function: t.Function) -> Code:
+        self._scalars = {}
+        body = "\n".join(self._block(function.body, INDENT))
+        return Code(function, list(self._scalars.values()), function.buffers, body)
+
+    def _extra(self, name: str) -> str:
+        """A variable that only SCL needs."""
+        if name not in self._scalars:
+            self._scalars[name] = self._names.claim(name)
+        return f"#{self._scalars[name]}"
+
+    def _expression(self, node: t.Expression) -> str:
+        spell = self._expression
+        match node:
+            case t.Number(value):
+                return str(value)
+            case t.Variable(name):
+                self._scalars[node] = name
+                return f"#{name}"
+            case t.Element(buffer, index):
+                return f"#{buffer.name}[{spell(index)}]"
+            case t.Member(_, identifier):
+                return f"#{identifier}"
+            case t.Entry(table, field, row, column):
+                if column:
+                    row = t.plus(t.times(t.Number(table.fields[field].shape[1]), row), column)
+                return self._tables.arrays[table, field].read(spell(row))
+            case t.Binary(">>", value, t.Number(places)):
+                return f"SHR(IN := {spell(value)}, N := {places})"
+            case t.Binary(">>", value, places):
+                return f"SHR(IN := {spell(value)}, N := DINT_TO_UINT({spell(places)}))"
+            case t.Binary():
+                return infix(node, spell)
+
+    def _block(self, body: list[t.Statement], indent: str) -> Iterator[str]:
+        for statement in body:
+            for line in self._statement(statement):
+                yield from wrapped(line.lstrip(), indent + " " * (len(line) - len(line.lstrip())))
+            if isinstance(statement, t.Section) and statement.notes:
+                lead = f"{indent}{INDENT}// "
+                yield from wrapped(comment(" ".join(statement.notes)), lead, lead)
+            if isinstance(statement, t.Block):
+                yield from self._block(statement.body, indent + INDENT)
+                ends = {t.Section: "END_REGION", t.If: "END_IF;", t.For: "END_FOR;"}
+                yield indent + ends[type(statement)]
+
+    def _statement(self, statement: t.Statement) -> list[str]:
+        spell = self._expression
+        match statement:
+            case t.Assign(target, value):
+                return [f"{spell(target)} := {spell(value)};"]
+            case t.Clamp():
+                return self._clamp(statement)
+            case t.Interpolate():
+                return self._interpolate(statement)
+            case t.Divide(target, a, b, shift):
+                call = self._call("Divide", a=spell(a), b=spell(b), shift=spell(shift))
+                return [f"{spell(target)} := {call};"]
+            case t.WideStart(target, constant):
+                parts = self._limbs(target)
+                return [f"{parts[limb]} := {self._limb(constant, limb)};" for limb in LIMBS]
+            case t.WideAdd(target, a, b):
+                return [f"{self._call('WideAdd', a=spell(a), b=spell(b), **self._limbs(target))};"]
+            case t.WideShift(target, total, shift):
+                call = self._call("WideShift", **self._limbs(total), shift=spell(shift))
+                return [f"{spell(target)} := {call};"]
+            case t.Call(target, function, argument):
+                arguments = f"argument := #{argument.name}, result := #{target.name}"
+                return [f'"{self._name}_{function.name}"({arguments}, status := #status);']
+            case t.Section(_, title):
+                return [f"REGION {stem(title)}"]
+            case t.If(_, t.Comparison(operator, left, right)):
+                return [f"IF {spell(left)} {operator.replace('!=', '<>')} {spell(right)} THEN"]
+            case t.For(_, counter, count):
+                return [f"FOR {spell(counter)} := 0 TO {count - 1} DO"]
+            case _:
+                raise AssertionError(f"SCL has no form for {statement}")
+
+    def _call(self, block: str, **arguments: str) -> str:
+        self.support.add(block)
+        listed = ", ".join(f"{name} := {value}" for name, value in arguments.items())
+        return f'"{self._name}_{block}"({listed})'
+
+    def _limbs(self, total: t.Variable) -> dict[str, str]:
+        """Wide sums never overlap in time, so all of them share three variables."""
+        assert total.wide
+        return {limb: self._extra(f"wide_{limb}") for limb in LIMBS}
+
+    def _limb(self, constant: t.Number | t.Entry, limb: str) -> str:
+        if isinstance(constant, t.Number):
+            return str(limbs(np.array(constant.value))[limb])
+        array = self._tables.arrays[constant.table, constant.field, limb]
+        return array.read(self._expression(constant.row))
+
+    def _clamp(self, clamp: t.Clamp) -> list[str]:
+        name = self._expression(clamp.target)
+        lines = (
+            [] if clamp.value is clamp.target else [f"{name} := {self._expression(clamp.value)};"]
+        )
+        keyword = "IF"
+        for side, limit in (("<", clamp.low), (">", clamp.high)):
+            if limit:
+                end = self._expression(limit.value)
+                lines += [f"{keyword} {name} {side} {end} THEN", f"{INDENT}{name} := {end};"]
+                if limit.flag:
+                    lines.append(f"{INDENT}#status := #status OR DWORD#16#{limit.flag:X};")
+                keyword = "ELSIF"
+        return [*lines, "END_IF;"]
+
+    def _interpolate(self, statement: t.Interpolate) -> list[str]:
+        target, position = map(self._expression, (statement.target, statement.position))
+        array, shift = self._tables.arrays[statement.curve], statement.curve.shift
+        if not shift:
+            return [f"{target} := {array.read(position)};"]
+        segment, entry = self._extra("segment"), self._extra("segment_start")
+        rise = f"({array.read(f'{segment} + 1')} - {entry})"
+        return [
+            f"{segment} := SHR(IN := {position}, N := {shift});",
+            f"{entry} := {array.read(segment)};",
+            f"{target} := {rise} * ({position} - {segment} * {1 << shift});",
+            f"{target} := {entry} + SHR(IN := {target} + {1 << shift - 1}, N := {shift});",
+        ]
