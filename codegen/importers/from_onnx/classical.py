@@ -6,8 +6,8 @@ import onnx
 from codegen.errors import InputError
 from codegen.graph.build import function, stack
 from codegen.graph.value import Value
-from codegen.importers.from_onnx.operation import Array, Operation, Tensor, Translator
-from codegen.importers.support_vectors import kernel_sum
+from codegen.importers.from_onnx.operation import Operation, Tensor, Translator
+from codegen.importers.support_vectors import kernel_sum, squared_distances
 
 
 def scale(op: Operation) -> Value:
@@ -51,16 +51,8 @@ def support_vector_regress(op: Operation) -> Value:
     return sums + np.array(op.attribute("rho", 0.0))
 
 
-def _squared_distances(rows: Value, centres: Array) -> Value:
-    """As in `rbf_sum`: one product per centre and input, taken from the middle of the centres."""
-    middle = (centres.min(axis=0) + centres.max(axis=0)) / 2
-    z, c = (rows - middle).named("scaled"), centres - middle
-    radius = (z * z).named("squares").sum(axis=-1).named("radius")
-    return (radius[:, np.newaxis] - z @ (2 * c.T) + (c * c).sum(axis=1)).named("distances")
-
-
 def distances(op: Operation) -> Value:
-    squares = _squared_distances(op.signal(), op.constant(1))
+    squares = squared_distances(op.signal(), op.constant(1))
     if op.choice("metric", "sqeuclidean", "euclidean") == "sqeuclidean":
         return squares
     return op.named(function("sqrt", squares), "distance")
@@ -74,7 +66,7 @@ def scan(op: Operation) -> list[Tensor]:
             "only skl2onnx's loop over squared distances is supported: "
             "export the model with its loop unrolled, or as RNN, GRU or LSTM"
         )
-    return [op.signal(), _squared_distances(op.signal(), op.constant(1)).T]
+    return [op.signal(), squared_distances(op.signal(), op.constant(1)).T]
 
 
 def _is_distance_loop(body: onnx.GraphProto) -> bool:

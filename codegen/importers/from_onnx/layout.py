@@ -65,11 +65,11 @@ def _data_inputs(op: Operation) -> list[int]:
 
 
 def reshape(op: Operation) -> list[Tensor]:
-    """An exporter may spell out the length of the sequence here; one step has length 1."""
-    if op.has(1) and op.context.steps > 1:
+    """An exporter may spell out the length of a batch or time axis here, which is now 1."""
+    if op.has(1) and op.context.shrunk > 1:
         shape = op.constant(1).tolist()
-        if math.prod(shape) == op.tensor(0).size * op.context.steps and op.context.steps in shape:
-            shape[shape.index(op.context.steps)] = 1
+        if math.prod(shape) == op.tensor(0).size * op.context.shrunk and op.context.shrunk in shape:
+            shape[shape.index(op.context.shrunk)] = 1
             op.inputs[1] = np.array(shape)
     return move(op)
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import onnx
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from codegen.errors import InputError
 from codegen.graph.value import Value, as_value
+from codegen.importers.translation import Memory
 
 Array: TypeAlias = NDArray[Any]
 Tensor: TypeAlias = Value | Array
@@ -24,8 +25,19 @@ class Context:
 
     opsets: dict[str, int]
     stages: Counter[str] = field(default_factory=Counter)
-    steps: int = 1
-    """The length of sequence that the file was written for, where one step of it is taken."""
+    shrunk: int = 1
+    """The length that the file fixes for a batch or time axis, of which one element is taken."""
+    probing: bool = False
+    """Whether to stop at the first recurrent node."""
+    state: Value | None = None
+    """The state of all recurrent nodes. Without it they are unrolled."""
+    memory: list[Memory] = field(default_factory=list)
+    next_state: list[Value] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, model: onnx.ModelProto, shrunk: int = 1, probing: bool = False) -> Self:
+        opsets = {entry.domain: entry.version for entry in model.opset_import}
+        return cls(opsets, shrunk=shrunk, probing=probing)
 
     def stage(self, kind: str) -> str:
         self.stages[kind] += 1

@@ -11,7 +11,7 @@ from codegen.arrays import Floats
 from codegen.errors import InputError
 from codegen.graph.value import Shape, Value
 from codegen.importers.from_onnx.read import NARROW_FLOATS
-from codegen.importers.translation import numbered, require_count
+from codegen.importers.translation import numbered, require_count, require_size
 
 Vector = TypeVar("Vector", Value, Floats)
 Declared = list[int | None]
@@ -42,6 +42,16 @@ def one_sample(declared: Declared) -> Shape:
 
 def total_size(inputs: dict[str, Declared]) -> int:
     return sum(math.prod(one_sample(declared)) for declared in inputs.values())
+
+
+def fixed_batch(inputs: dict[str, Declared], count: int) -> int:
+    """The length of a first axis that the exporter took from its example batch, or else 1."""
+    firsts = {declared[0] if len(declared) > 1 else None for declared in inputs.values()}
+    batch = (firsts.pop() or 1) if len(firsts) == 1 else 1
+    if batch * count != total_size(inputs):
+        return 1
+    require_size(batch * count, "the model's input")
+    return batch
 
 
 def input_shapes(inputs: dict[str, Declared], count: int) -> dict[str, Shape]:

@@ -10,7 +10,7 @@ from onnx import helper, numpy_helper, shape_inference
 
 from codegen.errors import InputError
 from codegen.graph.value import Value
-from codegen.importers.from_onnx import classical, elementwise, layers, layout
+from codegen.importers.from_onnx import classical, elementwise, layers, layout, recurrent
 from codegen.importers.from_onnx.operation import Context, Operation, Tensor, Translator
 from codegen.importers.from_onnx.read import subgraphs
 from codegen.importers.from_onnx.reference import run_node
@@ -21,6 +21,7 @@ TRANSLATORS: dict[str, Translator] = {
     **elementwise.TRANSLATORS,
     **layers.TRANSLATORS,
     **classical.TRANSLATORS,
+    **recurrent.TRANSLATORS,
 }
 CONSTANT_ONLY = (
     *("Ceil", "Constant", "ConstantOfShape", "Equal", "EyeLike", "Floor", "IsInf", "IsNaN"),
@@ -89,7 +90,7 @@ def _translate(
         raise InputError(_remedy(node))
     _require_modest_outputs(op)
     with np.errstate(all="ignore"):
-        if foldable and operator not in ("Dropout", "GRU", "LSTM", "RNN"):
+        if foldable and operator not in ("Dropout", *recurrent.STATES):
             results: Tensor | Sequence[Tensor] = run_node(op, constants)
         else:
             results = TRANSLATORS[operator](op)

@@ -1,0 +1,1 @@
+"""Reading fitted scikit-learn estimators into graphs."""
