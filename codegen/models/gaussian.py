@@ -10,16 +10,15 @@ from scipy.optimize import minimize
 from codegen.arrays import Floats
 from codegen.graph.value import Value
 from codegen.models.jobs import Report
-from codegen.models.reduction import CHUNK, KernelSum, build_reduced, kernel
+from codegen.models.reduction import KernelSum, build_reduced, kernel
+from codegen.models.ridge import NOISES, Ridge, tuned_ridge
 from codegen.models.settings import ModelSettings
 
 LIKELIHOOD_ROWS = 1000
-MOST_CENTRES = 2000
+TUNING_ROWS = 1200
 LENGTHS = (0.01, 1000.0)
 AMPLITUDES = (0.05, 3.0)
-NOISES = (2e-4, 2.0)
-"""Standard deviations. Unbounded, smooth data gets a huge amplitude and no noise, and with them
-huge coefficients that cancel."""
+"""Unbounded, smooth data gets a huge amplitude, and with it huge coefficients that cancel."""
 EVALUATIONS = 40
 
 
@@ -53,8 +52,11 @@ class GaussianLearner:
             callback=lambda _: report(next(shares, 0.9)),
         )
         *lengths, amplitude, _ = np.exp(best.x)
-        prior = Prior(self.settings, np.array(lengths), amplitude)
-        return GaussianFit(prior, best.fun, x, y.mean(axis=0), prior.regress(x, y, rng))
+        rows = rng.permutation(len(x))[:TUNING_ROWS]
+        ridge = tuned_ridge(
+            self.settings, x[rows], y[rows] - y.mean(axis=0), np.array(lengths), amplitude, len(x)
+        )
+        return GaussianFit(ridge, best.fun, x, y.mean(axis=0), ridge.regress(x, y, rng))
 
 
 def _unlikelihood(logs: Floats, x: Floats, y: Floats) -> tuple[float, Floats]:
@@ -75,57 +77,8 @@ def _unlikelihood(logs: Floats, x: Floats, y: Floats) -> tuple[float, Floats]:
 
 
 @dataclass(frozen=True)
-class Prior:
-    settings: ModelSettings
-    lengths: Floats
-    amplitude: float
-
-    def regress(self, x: Floats, y: Floats, rng: np.random.Generator) -> KernelSum:
-        """Ridge regression in the span of the centres, which is exact when every row is one."""
-        centres, y = self._centres(x, rng), y - y.mean(axis=0)
-        values, vectors = np.linalg.eigh(kernel(centres, centres, self.lengths))
-        useful = values > 1e-13 * values[-1]
-        basis = vectors[:, useful] / np.sqrt(values[useful])
-        gram, moments = np.zeros((basis.shape[1],) * 2), np.zeros((basis.shape[1], y.shape[1]))
-        for start in range(0, len(x), CHUNK):
-            features = kernel(x[start : start + CHUNK], centres, self.lengths) @ basis
-            gram += features.T @ features
-            moments += features.T @ y[start : start + CHUNK]
-        spectrum, axes = np.linalg.eigh(gram)
-        spectrum, moments = np.maximum(spectrum, 0)[:, np.newaxis], axes.T @ moments
-        ridges = self._ridges(spectrum, moments, y)
-        return KernelSum(centres, self.lengths, basis @ (axes @ (moments / (spectrum + ridges))))
-
-    def _centres(self, x: Floats, rng: np.random.Generator) -> Floats:
-        """Every distinct row or, of too many, those that the others explain least."""
-        centres = np.unique(x, axis=0)
-        if len(centres) <= MOST_CENTRES:
-            return centres
-        centres = rng.permutation(centres)[: 2 * MOST_CENTRES]
-        _, order, rank, _ = lapack.dpstrf(kernel(centres, centres, self.lengths).T, tol=1e-9)
-        return centres[order[: min(rank, MOST_CENTRES // 2)] - 1]
-
-    def _ridges(self, spectrum: Floats, moments: Floats, y: Floats) -> Floats:
-        """Each output's own ridge: the likeliest for a GP, by cross-validation for KRR."""
-        rows = len(y)
-        if self.settings.l2 is not None:
-            return np.full(y.shape[1], max(self.settings.l2 * rows, 1e-12))
-        grid = (np.geomspace(*NOISES, 120) / self.amplitude) ** 2
-        ridge = grid[:, np.newaxis]
-        shrunk = spectrum + ridge[:, np.newaxis]
-        loss = np.maximum((y * y).sum(axis=0) - (moments**2 / shrunk).sum(axis=1), 0)
-        if self.settings.kind == "gp":
-            volume = np.log(shrunk).sum(axis=1) + (rows - len(spectrum)) * np.log(ridge)
-            costs = loss / (ridge * self.amplitude**2) + volume
-        else:
-            misfit = np.maximum(loss - ridge * ((moments / shrunk) ** 2).sum(axis=1), 0)
-            costs = misfit / (rows - (spectrum / shrunk).sum(axis=1)) ** 2
-        return grid[costs.argmin(axis=0)]
-
-
-@dataclass(frozen=True)
 class GaussianFit:
-    prior: Prior
+    ridge: Ridge
     cost: float
     rows: Floats
     mean: Floats
@@ -135,7 +88,7 @@ class GaussianFit:
         return self.kernels.predict(x) + self.mean
 
     def refit(self, x: Floats, y: Floats, rng: np.random.Generator, report: Report) -> Self:
-        return type(self)(self.prior, self.cost, x, y.mean(axis=0), self.prior.regress(x, y, rng))
+        return type(self)(self.ridge, self.cost, x, y.mean(axis=0), self.ridge.regress(x, y, rng))
 
     def build(self, x: Value, tolerances: Floats) -> Value:
         return build_reduced(self.kernels, x, self.rows, tolerances) + self.mean

@@ -55,8 +55,10 @@ class Marquardt:
         if self.l2 is not None:
             decay = max(self.l2, 1e-14) * count
         before = np.inf
+        moved: tuple[Floats, Floats, float] | None = (weights, residuals, damping)
         for step in range(1, self.steps + 1):
-            curvature, gradient = problem.linearise(weights, residuals)
+            if moved:
+                curvature, gradient = problem.linearise(weights, residuals)
             moved = self._step(problem, weights, residuals, curvature, gradient, decay, damping)
             if moved:
                 weights, residuals, damping = moved
@@ -67,7 +69,6 @@ class Marquardt:
                 before = loss
                 if self.l2 is None and (step > 2 * ROUND or not moved):
                     decay = self._likeliest_decay(curvature, weights, residuals, decay)
-                residuals = residuals if moved else problem.residuals(weights)
             report(step / self.steps)
         return Solution(weights, decay, self._cost(curvature, weights, residuals, decay))
 

@@ -79,7 +79,11 @@ class OneStep:
 class FreeRun(OneStep):
     """The errors of running on the inputs alone, from the first measured output."""
 
+    stops: Floats
+    """The low and high ends at which each output saturates. A measurement at an end says only
+    that the model should be there or beyond."""
     _known: Floats | None = field(default=None, init=False)
+    _latest: Floats = field(init=False)
 
     def simulate(self, weights: Floats) -> Floats:
         outputs, width = np.empty_like(self.y), self.y.shape[1]
@@ -96,21 +100,24 @@ class FreeRun(OneStep):
         That is many times faster than stepping. Where it fails, the weights have moved too far or
         the model is unstable, and the infinite error makes the solver take a shorter step.
         """
-        if self._known is None:
-            return self.simulate(weights) - self.y
-        outputs = self._known
+        outputs = self.simulate(weights) if self._known is None else self._known
         for _ in range(NEWTON_SWEEPS):
             defect = self.model.predict(weights, self.regressors(outputs)) - outputs
             if abs(defect).max() < 1e-9:
-                return outputs - self.y
+                self._latest = outputs
+                low, high = self.stops
+                beyond = np.minimum(outputs, self.y) >= high
+                beyond |= np.maximum(outputs, self.y) <= low
+                return np.where(beyond, 0, outputs - self.y)
             change = self._propagate(weights, outputs, defect.reshape(-1, 1))
             outputs = outputs + np.clip(np.nan_to_num(change), -1, 1).reshape(outputs.shape)
         return np.full_like(self.y, np.inf)
 
     def linearise(self, weights: Floats, residuals: Floats) -> tuple[Floats, Floats]:
-        self._known = outputs = residuals + self.y
+        self._known = outputs = self._latest
         direct = self.model.jacobian(weights, self.regressors(outputs))
         jacobian = np.clip(np.nan_to_num(self._propagate(weights, outputs, direct)), -1e8, 1e8)
+        jacobian[residuals.ravel() == 0] = 0
         return jacobian.T @ jacobian, residuals.ravel() @ jacobian
 
     def _propagate(self, weights: Floats, outputs: Floats, direct: Floats) -> Floats:

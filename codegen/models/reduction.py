@@ -15,7 +15,7 @@ from codegen.graph.value import Value
 
 MODERATE_SUM = 600.0
 """Of |coefficients|, where an output's span is 2. Terms that cancel cost bits on the target."""
-PENALTIES = (1e-13, 1e-12, 1e-11, 1e-10, 1e-9, 1e-8)
+PENALTIES = (1e-13, 1e-12, 1e-11, 1e-10, 1e-9, 1e-8, 1e-7)
 """On the squared coefficients, beside the mean squared error."""
 NEIGHBOURS = 4
 MOST_POINTS = 8000

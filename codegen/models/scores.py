@@ -7,6 +7,7 @@ import numpy as np
 
 from codegen.arrays import Floats, Ints, Record
 from codegen.errors import InputError
+from codegen.graph.system import System
 from codegen.models.settings import ModelSettings
 
 CROSS_VALIDATE_BELOW = 500
@@ -46,6 +47,15 @@ def score(name: str, unit: str, measured: Floats, predicted: Floats, method: str
 
 def _rms(values: Floats) -> float:
     return float(np.hypot.reduce(abs(values)) / np.sqrt(len(values)))
+
+
+class Outcome(NamedTuple):
+    """A trained system, and what was predicted for the rows that score it."""
+
+    system: System
+    rows: Ints
+    predicted: Floats
+    method: str
 
 
 class Plan(NamedTuple):

@@ -7,16 +7,17 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from codegen.arrays import Floats, Ints
+from codegen.arrays import Floats
 from codegen.errors import InputError
 from codegen.graph.build import join
 from codegen.graph.system import Result, System, Variable
 from codegen.graph.value import Operand, Value
+from codegen.models.dynamic import train_dynamic
 from codegen.models.jobs import Report, part, run_jobs, silent
 from codegen.models.learner import Fit, Learner
 from codegen.models.mlp import NetworkLearner
 from codegen.models.scaling import Scaling
-from codegen.models.scores import TRAINING_ROWS, Plan, Score, plan_scoring, score
+from codegen.models.scores import TRAINING_ROWS, Outcome, Plan, Score, plan_scoring, score
 from codegen.models.settings import ModelSettings
 
 DEFAULT_TOLERANCE = 1e-3
@@ -26,13 +27,6 @@ DEFAULT_TOLERANCE = 1e-3
 class Trained(NamedTuple):
     system: System
     scores: tuple[Score, ...]
-
-
-class _Outcome(NamedTuple):
-    system: System
-    scored_rows: Ints
-    predicted: Floats
-    method: str
 
 
 def train_model(
@@ -51,7 +45,7 @@ def train_model(
     if seed < 0:
         raise InputError(f"the seed must be a whole number from 0 up, not {seed}")
     report = partial(progress, "training") if progress else silent
-    train = _train_dynamic if settings.lags else _train_static
+    train = train_dynamic if settings.lags and Scaling.of(outputs).varying.size else _train_static
     with threadpool_limits(1):
         system, rows, predicted, method = train(
             settings, inputs, outputs, variables, results, seed, report
@@ -74,20 +68,6 @@ def _checked(rows: Floats, signals: Sequence[Variable | Result]) -> Floats:
     return rows
 
 
-def _train_dynamic(
-    settings: ModelSettings,
-    inputs: Floats,
-    outputs: Floats,
-    variables: Sequence[Variable],
-    results: Sequence[Result],
-    seed: int,
-    report: Report,
-) -> _Outcome:
-    from codegen.models.dynamic import train_dynamic
-
-    return _Outcome(*train_dynamic(settings, inputs, outputs, variables, results, seed, report))
-
-
 def _train_static(
     settings: ModelSettings,
     inputs: Floats,
@@ -96,14 +76,14 @@ def _train_static(
     results: Sequence[Result],
     seed: int,
     report: Report,
-) -> _Outcome:
+) -> Outcome:
     before, after = Scaling.of(inputs), Scaling.of(outputs)
     x, y = before.apply(inputs), after.apply(outputs)
     if not (x.size and y.size):
         constant = after.undo(y.mean(axis=0))
         system = System.trace(lambda *_: (constant, ()), variables, results)
         predicted = np.broadcast_to(constant, outputs.shape)
-        return _Outcome(system, np.arange(len(x)), predicted, TRAINING_ROWS)
+        return Outcome(system, np.arange(len(x)), predicted, TRAINING_ROWS)
 
     plan = plan_scoring(settings, x, seed)
     # Outputs can follow the inputs in different directions only with a network each.
@@ -128,7 +108,7 @@ def _train_static(
 
     rows = np.concatenate(plan.held_out or [np.arange(len(x))])
     system = System.trace(compute, variables, results)
-    return _Outcome(system, rows, after.undo(np.hstack(guesses)), plan.method)
+    return Outcome(system, rows, after.undo(np.hstack(guesses)), plan.method)
 
 
 def _learner(settings: ModelSettings, x: Floats, y: Floats, prefix: str) -> Learner:
