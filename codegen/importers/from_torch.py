@@ -27,14 +27,18 @@ Arrange = Callable[[torch.Tensor], tuple[Any, ...]]
 
 
 class _InDoubles(TorchFunctionMode):
-    """Widens the float32 tensors that `Module.double` misses, such as plain attributes."""
+    """Widens what `Module.double` misses: global tensors, new tensors, and casts to float32."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        narrow = [isinstance(x, torch.Tensor) and x.dtype == torch.float32 for x in args]
-        if func.__name__.endswith("_") and not func.__name__.endswith("matmul__"):
-            narrow = [False] * len(args)  # A copy would lose a change made in place.
-        wide = [x.double() if widen else x for x, widen in zip(args, narrow, strict=True)]
-        return (torch.Tensor.double if func is torch.Tensor.float else func)(*wide, **kwargs or {})
+        func = torch.Tensor.double if func is torch.Tensor.float else func
+        options = {name: _widened(value) for name, value in (kwargs or {}).items()}
+        return _widened(func(*map(_widened, args), **options))
+
+
+def _widened(value: Any) -> Any:
+    if isinstance(value, torch.Tensor) and value.dtype == torch.float32:
+        return value.double()
+    return torch.float64 if value is torch.float32 else value
 
 
 class _Caller(nn.Module):
@@ -63,7 +67,7 @@ def translate_module(module: nn.Module, count: int) -> Translation:
         caller, rows = _Caller(module, arrange).eval(), torch.tensor(points)
         with torch.no_grad(), torch.random.fork_rng(devices=[]):
             if not translation.memory:
-                return np.array([_flat(caller(row)) for row in rows.split(1)])
+                return np.array([_flat(caller(row)) for row in torch.split(rows, 1)])
             whole, first = caller(rows), _Caller(module, arrange)(rows[:1])
         return _flat([_last_step(whole[i], first[i].shape) for i in kept])[np.newaxis]
 
@@ -81,12 +85,11 @@ def _private_copy(module: nn.Module) -> nn.Module:
     for part in module.modules():
         if isinstance(part, nn.RNNCellBase):
             raise InputError(f"{type(part).__name__} is not supported: use nn.RNN, GRU or LSTM")
-    # A kept activation, or a weight that a hook computes, cannot be copied with its history.
-    kept = [x for part in module.modules() for x in _tensors(vars(part)) if not x.is_leaf]
+    # `Module.double` skips plain attributes, and one with a gradient history cannot be copied.
+    plain = [x for part in module.modules() for x in vars(part).values() if torch.is_tensor(x)]
     try:
-        return (
-            copy.deepcopy(module, {id(x): x.detach().clone() for x in kept}).cpu().double().eval()
-        )
+        copies = {id(x): _widened(x.detach().cpu().clone()) for x in plain}
+        return copy.deepcopy(module, copies).cpu().double().eval()
     except Exception as error:
         raise InputError(f"the module cannot be copied ({error}): export it to ONNX") from error
 
@@ -120,7 +123,7 @@ def _samples(module: nn.Module, count: int) -> Iterator[Arrange]:
     if not isinstance(module, torch.jit.ScriptModule):
         parameters = inspect.signature(module.forward).parameters.values()
         if sum(p.default is p.empty for p in parameters) == count:
-            yield lambda row: row.split(1, dim=1)  # type: ignore[no-untyped-call]
+            yield lambda row: torch.split(row, 1, dim=1)
 
 
 def _sequences(layer: nn.RNNBase) -> Iterator[Arrange]:
@@ -147,12 +150,16 @@ def _accepts(caller: _Caller, count: int) -> bool:
 
 def _export(caller: _Caller, count: int) -> onnx.ModelProto:
     """The tracing exporter needs no further package, and is many times quicker than the other."""
-    stream, example = io.BytesIO(), torch.ones(1, count, dtype=torch.float64)
+    stream: Any = io.BytesIO()
+    row = torch.ones(1, count, dtype=torch.float64)
+    is_script = isinstance(caller.module, torch.jit.ScriptModule)
+    module, arguments = (caller.module, caller.arrange(row)) if is_script else (caller, (row,))
     try:
-        torch.onnx.export(caller.eval(), (example,), stream, dynamo=False, opset_version=OPSET)  # type: ignore[arg-type]
+        torch.onnx.export(module.eval(), arguments, stream, dynamo=False, opset_version=OPSET)
     except Exception as error:
+        reason = str(error).partition("\n")[0]
         raise InputError(
-            f"torch cannot export the module ({str(error).partition(chr(10))[0]}): "
+            f"torch cannot export the module ({reason}): "
             "replace that part, or export it yourself and import the file"
         ) from error
     return onnx.load_model_from_string(stream.getvalue())

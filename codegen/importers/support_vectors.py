@@ -46,4 +46,6 @@ def squared_distances(x: Value, centres: Floats) -> Value:
     middle = (centres.min(axis=0) + centres.max(axis=0)) / 2
     z, c = (x - middle).named("scaled"), centres - middle
     radius = (z * z).named("squares").sum(axis=-1).named("radius")
-    return (radius[..., np.newaxis] - z @ (2 * c.T) + (c * c).sum(axis=1)).named("distances")
+    return as_value(radius[..., np.newaxis] - z @ (2 * c.T) + (c * c).sum(axis=1)).named(
+        "distances"
+    )

@@ -127,12 +127,13 @@ def total(op: Operation) -> Value:
 def _exponential_unit(x: Value, alpha: float) -> Value:
     """x above zero, and alpha (exp(x) - 1) below."""
     unit = function("elu", x)
-    return unit if alpha == 1 else unit.named("elu") * alpha + relu(x) * (1 - alpha)
+    return unit if alpha == 1 else unit * alpha + relu(x) * (1 - alpha)
 
 
 def _selu(op: Operation, x: Value) -> Value:
     alpha = op.attribute("alpha", 1.67326319217681884765625)
-    return _exponential_unit(x, alpha) * op.attribute("gamma", 1.05070102214813232421875)
+    gamma: float = op.attribute("gamma", 1.05070102214813232421875)
+    return _exponential_unit(x, alpha) * gamma
 
 
 def _celu(op: Operation, x: Value) -> Value:

@@ -103,10 +103,16 @@ def batch_normalise(op: Operation) -> Value:
     op.choice("spatial", 1)
     x = op.signal()
     scale, bias, mean, variance = (
-        op.constant(i).reshape(-1, *[1] * (x.ndim - 2)) for i in range(1, 5)
+        op.tensor(i).reshape(-1, *[1] * (x.ndim - 2)) for i in range(1, 5)
     )
-    gain = scale / np.sqrt(variance + op.attribute("epsilon", 1e-5))
-    return op.named(x * gain + (bias - mean * gain), "norm")
+    epsilon = op.attribute("epsilon", 1e-5)
+    # tf2onnx writes layer normalisation as this operator with statistics that are signals.
+    deviation = (
+        function("sqrt", relu(variance) + epsilon)
+        if isinstance(variance, Value)
+        else np.sqrt(variance + epsilon)
+    )
+    return op.named((x - mean) / deviation * scale + bias, "norm")
 
 
 def layer_normalise(op: Operation) -> Value:

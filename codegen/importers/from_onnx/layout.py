@@ -67,9 +67,10 @@ def _data_inputs(op: Operation) -> list[int]:
 def reshape(op: Operation) -> list[Tensor]:
     """An exporter may spell out the length of a batch or time axis here, which is now 1."""
     if op.has(1) and op.context.shrunk > 1:
-        shape = op.constant(1).tolist()
-        if math.prod(shape) == op.tensor(0).size * op.context.shrunk and op.context.shrunk in shape:
-            shape[shape.index(op.context.shrunk)] = 1
+        shape, shrunk = op.constant(1).tolist(), op.context.shrunk
+        leading = shape[: shape.index(-1)] if -1 in shape else shape
+        if shrunk in leading and (-1 in shape or math.prod(shape) == op.tensor(0).size * shrunk):
+            shape[shape.index(shrunk)] = 1
             op.inputs[1] = np.array(shape)
     return move(op)
 

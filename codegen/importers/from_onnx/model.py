@@ -17,6 +17,9 @@ from codegen.importers.from_onnx.reference import Original
 from codegen.importers.from_onnx.walk import walk
 from codegen.importers.translation import Translation, record, require_size
 
+SCAN_BATCH = 200
+"""The reference loops over a Gaussian process's rows in Python, so it gets many points at once."""
+
 
 def translate_model(model: onnx.ModelProto, count: int) -> Translation:
     """`model` has been through `read.prepare`, and `count` is the number of input signals.
@@ -41,6 +44,10 @@ def _stateless(
     shapes = signature.input_shapes(inputs, count)
     graph, outputs = _record(model, shapes, {}, Context.of(model, shrunk=batch), 0)
     run = Original(model)
+    if list(inputs.values()) == [[None, count]] and any(
+        n.op_type == "Scan" for n in model.graph.node
+    ):
+        batch = SCAN_BATCH
 
     def answer(rows: Floats) -> Floats:
         samples = [signature.unflatten(row, shapes) for row in np.resize(rows, (batch, count))]

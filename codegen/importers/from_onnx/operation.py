@@ -95,6 +95,12 @@ class Operation:
             )
         return tensor
 
+    def require_all_read(self) -> None:
+        if self.unread:
+            raise InputError(
+                f"its attribute {min(self.unread)!r} is not supported: export the model without it"
+            )
+
     def require_single_output(self) -> None:
         if any(self.node.output[1:]):
             raise InputError("only its first output is supported: export the model in eval mode")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 from onnx import TensorProto, external_data_helper, helper, inliner, numpy_helper
 
 from codegen.errors import InputError
@@ -16,6 +16,7 @@ from codegen.importers.translation import require_size
 MAX_BYTES = 64_000_000
 MAX_NODES = 10_000
 NARROW_FLOATS = (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.BFLOAT16)
+WITH_BY_PRODUCTS = ("Dropout", "LayerNormalization", "MaxPool")
 DAMAGE = (onnx.checker.ValidationError, ValueError, TypeError, KeyError, OSError, RuntimeError)
 
 
@@ -69,15 +70,15 @@ def all_nodes(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
 
 
 def drop_unused(graph: onnx.GraphProto) -> None:
-    """Removes the nodes that no output depends on."""
+    """Removes the nodes, masks and statistics that no output depends on."""
     needed = {output.name for output in graph.output}
-    for i in reversed(range(len(graph.node))):
-        if needed.isdisjoint(graph.node[i].output):
+    for i, node in reversed(list(enumerate(graph.node))):
+        if needed.isdisjoint(node.output):
             del graph.node[i]
-        else:
-            needed.update(
-                name for node in all_nodes([graph.node[i]]) for name in node.input if name
-            )
+            continue
+        if node.op_type in WITH_BY_PRODUCTS and needed.isdisjoint(node.output[1:]):
+            del node.output[1:]
+        needed.update(name for inner in all_nodes([node]) for name in inner.input if name)
 
 
 def _require_small(path: Path) -> None:

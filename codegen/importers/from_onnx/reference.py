@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
+from onnx.reference.ops import op_max_pool, op_rnn
 from scipy import special
 
 from codegen.errors import CheckError
@@ -18,7 +19,7 @@ class CDist(OpRun):
 
     op_domain = "com.microsoft"
 
-    def _run(self, a: Array, b: Array, metric: str = "sqeuclidean") -> tuple[Array]:  # type: ignore[override]
+    def _run(self, a: Array, b: Array, metric: str = "sqeuclidean") -> tuple[Array]:
         squares = np.square(a[:, np.newaxis] - b).sum(axis=-1)
         return (np.sqrt(squares) if metric == "euclidean" else squares,)
 
@@ -26,21 +27,48 @@ class CDist(OpRun):
 class Erf(OpRun):
     """The reference's own rounds to float32."""
 
-    def _run(self, x: Array) -> tuple[Array]:  # type: ignore[override]
+    def _run(self, x: Array) -> tuple[Array]:
         return (special.erf(x),)
+
+
+class BatchNormalization(OpRun):
+    """The reference's own mixes in the batch's statistics before opset 14."""
+
+    def _run(self, x: Array, *weights: Array, epsilon: float, **_: Any) -> tuple[Array]:
+        scale, bias, mean, variance = (w.reshape(-1, *[1] * (x.ndim - 2)) for w in weights)
+        return (scale * (x - mean) / np.sqrt(variance + epsilon) + bias,)
+
+
+class MaxPool(op_max_pool.MaxPool):
+    """The reference's own misreads uneven padding where the strides are 1."""
+
+    def _run(self, x: Array, **settings: Any) -> Any:
+        run: Any = self._max_pool if settings["pads"] else super()._run
+        return run(x, **settings)
+
+
+class RNN(op_rnn.RNN_14):
+    """The reference's own has tanh only."""
+
+    def choose_act(self, name: str, alpha: object, beta: object) -> Any:
+        return {"Relu": lambda x: np.maximum(x, 0), "Sigmoid": special.expit, "Tanh": np.tanh}[name]
+
+
+CORRECTIONS: list[type[OpRun]] = [BatchNormalization, CDist, Erf, MaxPool, RNN]
 
 
 def run_node(op: Operation, inputs: Sequence[Array | None]) -> list[Array]:
     """The node's outputs for the given inputs, with every attribute of its schema honoured."""
     for name in onnx.defs.get_schema(op.node.op_type, op.opset, op.node.domain).attributes:
         op.unread.pop(name, None)
+    op.require_all_read()
     node = onnx.NodeProto()
     node.CopyFrom(op.node)
     node.input[:] = ["" if x is None else f"input{i}" for i, x in enumerate(inputs)]
     feeds = {name: x for name, x in zip(node.input, inputs, strict=True) if name}
     graph = onnx.helper.make_graph([node], "node", _untyped(list(feeds)), _untyped(node.output))
     with np.errstate(all="ignore"):
-        results = ReferenceEvaluator(graph, opsets=op.context.opsets).run(None, feeds)
+        results = ReferenceEvaluator(graph, op.context.opsets, new_ops=CORRECTIONS).run(None, feeds)
     return [np.asarray(result) for result in results]
 
 
@@ -58,7 +86,7 @@ class Original:
     def __call__(self, feeds: dict[str, Array]) -> list[Array]:
         try:
             if self._evaluator is None:
-                self._evaluator = ReferenceEvaluator(self._model, new_ops=[CDist, Erf])
+                self._evaluator = ReferenceEvaluator(self._model, new_ops=CORRECTIONS)
             return [np.asarray(result, float) for result in self._evaluator.run(None, feeds)]
         except Exception as error:
             raise CheckError(

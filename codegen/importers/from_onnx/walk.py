@@ -30,7 +30,7 @@ CONSTANT_ONLY = (
 """Operators that are folded where their inputs are constant, and refused on signals."""
 REMEDIES = {
     ("Classifier", "ZipMap", "ArgMax", "Softmax", "Hardmax"): (
-        "it belongs to a classifier, and only regression models are supported: "
+        "only regression models are supported, and this is an operator of classifiers: "
         "export the scores that come before it"
     ),
     ("Tree",): "trees are not supported: fit a network, an SVR or a Gaussian process",
@@ -94,10 +94,7 @@ def _translate(
             results: Tensor | Sequence[Tensor] = run_node(op, constants)
         else:
             results = TRANSLATORS[operator](op)
-    if op.unread:
-        raise InputError(
-            f"its attribute {next(iter(op.unread))!r} is not supported: export the model without it"
-        )
+    op.require_all_read()
     return [results] if isinstance(results, Value | np.ndarray) else results
 
 

@@ -1,5 +1,6 @@
 """Translates a whole scikit-learn estimator."""
 
+import sys
 import warnings
 from typing import Any
 
@@ -19,10 +20,13 @@ def translate_estimator(estimator: Any, count: int) -> Translation:
     graph = record(lambda x: predict(estimator, x), count)
 
     def original(points: Floats) -> Floats:
+        # A step that picks columns by name needs a frame, as it had when it was fitted.
+        pandas = sys.modules.get("pandas")
+        table = pandas.DataFrame(points, columns=own_names) if pandas and own_names else points
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "X does not have valid feature names")
             try:
-                return np.reshape(estimator.predict(points), (len(points), -1))
+                return np.reshape(np.asarray(estimator.predict(table)), (len(points), -1))
             except ValueError as error:
                 raise CheckError(f"`predict` fails on points of the box: {error}") from error
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn import (
     compose,
     cross_decomposition,
@@ -68,7 +67,7 @@ def predict(estimator: Any, x: Value) -> Value:
 
 def _dense(array: Any) -> Floats:
     require_size(int(np.prod(array.shape)), "the model")
-    return np.asarray(array.toarray() if sparse.issparse(array) else array, dtype=float)
+    return np.asarray(array.toarray() if hasattr(array, "toarray") else array, dtype=float)
 
 
 def _network(model: Any, x: Value) -> Value:
@@ -82,7 +81,7 @@ def _network(model: Any, x: Value) -> Value:
 
 
 def _linear(model: Any, x: Value) -> Value:
-    return (x @ np.atleast_2d(_dense(model.coef_)).T + model.intercept_).named("layer1")
+    return as_value(x @ np.atleast_2d(_dense(model.coef_)).T + model.intercept_).named("layer1")
 
 
 def _log_linear(model: Any, x: Value) -> Value:
@@ -99,7 +98,7 @@ def _support_vectors(model: Any, x: Value) -> Value:
     """`_gamma` is the fitted value; `gamma` may be the setting "scale" or "auto"."""
     settings = model._gamma, model.coef0, model.degree
     vectors, weights = _dense(model.support_vectors_), _dense(model.dual_coef_).T
-    return kernel_sum(x, model.kernel, settings, vectors, weights) + model.intercept_
+    return kernel_sum(x, model.kernel, settings, vectors, weights) + _dense(model.intercept_)
 
 
 def _kernel_ridge(model: Any, x: Value) -> Value:

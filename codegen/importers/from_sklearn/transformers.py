@@ -75,7 +75,7 @@ def inverse_transform(step: Any, y: Value) -> Value:
     if type(step) is preprocessing.FunctionTransformer:
         return _apply(step.inverse_func, step.inv_kw_args, y)
     if type(step) is decomposition.PCA:
-        return (y * _spreads(step)) @ step.components_ + step.mean_
+        return as_value((y * _spreads(step)) @ step.components_ + step.mean_)
     if type(step) is pipeline.Pipeline:
         for _, inner in reversed(step.steps):
             y = y if inner in (None, "passthrough") else inverse_transform(inner, y)
@@ -112,7 +112,8 @@ def _spreads(step: Any) -> Floats | float:
 
 
 def _project(step: Any, x: Value) -> Value:
-    return ((x - step.mean_) @ step.components_.T / _spreads(step)).named("components")
+    centre = step.mean_[np.newaxis] @ step.components_.T
+    return as_value((x @ step.components_.T - centre[0]) / _spreads(step)).named("components")
 
 
 def _polynomial(step: Any, x: Value) -> Value:
