@@ -5,6 +5,8 @@ import shutil
 
 import pytest
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "needs(*tools): skip unless these programs are on the PATH")

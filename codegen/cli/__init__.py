@@ -1,0 +1,28 @@
+"""The command line: a thin layer on the Python API."""
+
+import os
+import sys
+
+from codegen.errors import CodegenError, InputError
+
+
+def main() -> None:
+    from codegen.cli import create, steps  # noqa: F401
+    from codegen.cli.app import app
+
+    try:
+        app(prog_name="codegen")
+    except CodegenError as error:
+        _fail(str(error), error.exit_code)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        _fail(
+            f"{error.filename}: {error.strerror}" if error.filename else str(error),
+            InputError.exit_code,
+        )
+
+
+def _fail(message: str, exit_code: int) -> None:
+    print(f"error: {message}", file=sys.stderr)
+    sys.exit(exit_code)

@@ -47,25 +47,47 @@ def _bell(x: Floats) -> Floats:
     return np.exp(-0.5 * x * x) * (1 / sqrt(2 * pi))
 
 
+def _gated(gate: Curve, gate_slope: Curve, turn: float, bends: tuple[float, float]) -> Smooth:
+    """x * gate(x), for a gate that rises from 0 to 1."""
+    return Smooth(lambda x: x * gate(x), lambda x: gate(x) + x * gate_slope(x), (turn,), bends)
+
+
+def _logistic_slope(x: Floats) -> Floats:
+    return expit(x) * expit(-x)
+
+
+def _gelu_cubic(x: Floats) -> Floats:
+    return sqrt(8 / pi) * (x + 0.044715 * np.clip(x, -1e6, 1e6) ** 3)
+
+
+def _mish_gate(x: Floats) -> Floats:
+    return np.tanh(np.logaddexp(0, x))
+
+
 FUNCTIONS = {
     "tanh": Smooth(np.tanh, lambda x: 1 - np.tanh(x) ** 2, bends=(0,)),
-    "sigmoid": Smooth(expit, lambda x: expit(x) * expit(-x), bends=(0,)),
+    "sigmoid": Smooth(expit, _logistic_slope, bends=(0,)),
     "erf": Smooth(erf, lambda x: 2 / sqrt(pi) * np.exp(-x * x), bends=(0,)),
     "softplus": Smooth(lambda x: np.logaddexp(0, x), expit),
     "elu": Smooth(
         lambda x: np.maximum(x, 0) + np.expm1(np.minimum(x, 0)), lambda x: np.exp(np.minimum(x, 0))
     ),
-    "silu": Smooth(
-        lambda x: x * expit(x),
-        lambda x: expit(x) * (1 + x * expit(-x)),
-        turns=(-1.278464542761074,),
-        bends=(-2.399357280515468, 2.399357280515468),
+    "softsign": Smooth(lambda x: x / (1 + abs(x)), lambda x: (1 + abs(x)) ** -2.0, bends=(0,)),
+    "silu": _gated(
+        expit, _logistic_slope, -1.278464542761074, (-2.399357280515468, 2.399357280515468)
     ),
-    "gelu": Smooth(
-        lambda x: x * ndtr(x),
-        lambda x: ndtr(x) + x * _bell(x),
-        turns=(-0.751791524693564,),
-        bends=(-sqrt(2), sqrt(2)),
+    "gelu": _gated(ndtr, _bell, -0.751791524693564, (-sqrt(2), sqrt(2))),
+    "gelu_tanh": _gated(
+        lambda x: expit(_gelu_cubic(x)),
+        lambda x: _logistic_slope(_gelu_cubic(x)) * sqrt(8 / pi) * (1 + 3 * 0.044715 * x * x),
+        -0.7524614220710163,
+        (-1.4185040087908283, 1.4185040087908283),
+    ),
+    "mish": _gated(
+        _mish_gate,
+        lambda x: (1 - _mish_gate(x) ** 2) * expit(x),
+        -1.1924312145154952,
+        (-2.256376396360793, 1.4905711794854284),
     ),
     "exp": Smooth(np.exp, np.exp),
     "log": Smooth(np.log, lambda x: 1 / x, floor=1e-300),

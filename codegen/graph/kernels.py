@@ -10,6 +10,20 @@ from codegen.graph.build import clip, function, join
 from codegen.graph.value import Value, as_value
 
 
+def squared_distances(
+    x: Value, centres: Floats, lengths: Floats | float = 1.0, factor: float = 1.0
+) -> Value:
+    """factor * |(x - centres[i]) / lengths|^2 for each i."""
+    # |z - c|^2 = |z|^2 - 2 z.c + |c|^2 leaves one product per centre and input. Taking z from the
+    # middle of the centres keeps those terms small.
+    middle = (centres.min(axis=0) + centres.max(axis=0)) / 2
+    z, c = ((x - middle) / lengths).named("scaled"), (centres - middle) / lengths
+    radius = (z * z).named("squares").sum().named("radius")
+    distances = factor * (radius - 2 * c @ z + (c * c).sum(axis=1))
+    # The clip changes no real value. It tells the quantiser what intervals cannot see.
+    return clip(distances.named("distances"), *((0.0, np.inf) if factor > 0 else (-np.inf, 0.0)))
+
+
 def rbf_sum(x: Value, centres: Floats, lengths: Floats | float, coefficients: Floats) -> Value:
     """The sum over i of coefficients[i] * exp(-|(x - centres[i]) / lengths|^2 / 2).
 
@@ -17,14 +31,7 @@ def rbf_sum(x: Value, centres: Floats, lengths: Floats | float, coefficients: Fl
     """
     if not len(centres):
         return as_value(np.zeros(coefficients.shape[1]))
-    # |z - c|^2 = |z|^2 - 2 z.c + |c|^2 leaves one product per centre and input. Taking z from the
-    # middle of the centres keeps those terms small.
-    middle = (centres.min(axis=0) + centres.max(axis=0)) / 2
-    z, c = ((x - middle) / lengths).named("scaled"), (centres - middle) / lengths
-    radius = (z * z).named("squares").sum().named("radius")
-    exponent = (c @ z - 0.5 * radius - 0.5 * (c * c).sum(axis=1)).named("distances")
-    # The clip changes no real value. It tells the quantiser what intervals cannot see.
-    kernel = function("exp", clip(exponent, high=0.0)).named("kernel")
+    kernel = function("exp", squared_distances(x, centres, lengths, -0.5)).named("kernel")
     return (kernel @ coefficients).named("kernel_sum")
 
 

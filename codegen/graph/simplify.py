@@ -95,6 +95,7 @@ def _fold(graph: nodes.Graph) -> nodes.Graph:
             node.bias,
             node.stage,
         )
+        is_alone = sum(arg not in maps or bool(maps[arg][0]) for arg in terms) == 1
         for arg in sorted(terms.keys() & maps.keys(), reverse=True):
             if arg not in terms:
                 continue
@@ -104,7 +105,7 @@ def _fold(graph: nodes.Graph) -> nodes.Graph:
             own_work = _products(inner) + REQUANTISING_COST * len(inner_bias)
             saved = own_work if readers[arg] == 1 and arg in node.args else 0
             if _products(folded) <= _products(terms) + saved:
-                stage = stage or inner_stage
+                stage = stage or (inner_stage if is_alone and inner else "")
                 terms, bias = folded, bias + terms[arg] @ inner_bias
         maps[number] = terms, bias, stage
         order = sorted(terms)

@@ -38,6 +38,9 @@ class Result(Record):
 
     name: str
     unit: str = ""
+    low: FiniteFloat | None = None
+    high: FiniteFloat | None = None
+    """Limits that the graph holds it to. They are its range, whatever the model can reach."""
     tolerance: PositiveFloat | None = None
     safe: FiniteFloat | None = None
     resolution: PositiveFloat | None = None

@@ -16,6 +16,7 @@ class Status(IntFlag):
     INPUT_INVALID = 1 << 3
     PARAMETER_CLAMPED = 1 << 4
     TABLES_CORRUPT = 1 << 5
+    MODEL_INPUT_CLAMPED = 1 << 6
 
 
 MEANINGS = {
@@ -25,4 +26,5 @@ MEANINGS = {
     Status.INPUT_INVALID: "An input was invalid: the state holds and the outputs are safe.",
     Status.PARAMETER_CLAMPED: "A parameter was clamped to its range.",
     Status.TABLES_CORRUPT: "The tables fail their checksum: the outputs are safe.",
+    Status.MODEL_INPUT_CLAMPED: "A model's input was held to the range that it was trained on.",
 }

@@ -78,6 +78,10 @@ def _variable(variable: Variable, counts: float) -> Signal:
 
 def _output(result: Result, span: float, low: float, high: float) -> Output:
     tolerance = result.tolerance or max(DEFAULT_TOLERANCE * span, result.resolution or 0)
+    low, high = (
+        low if result.low is None else result.low,
+        high if result.high is None else result.high,
+    )
     safe = min(max(0.0, low), high) if result.safe is None else result.safe
     low, high = min(low, safe), max(high, safe)
     fine = _decimal(min(span / OUTPUT_COUNTS, tolerance / COUNTS_PER_TOLERANCE))

@@ -85,7 +85,9 @@ def random_system(seed):
         Variable(name=f"x{i}", low=middle - size, high=middle + size)
         for i, (middle, size) in enumerate(zip(middles, sizes, strict=True))
     ]
-    states = [Variable(name=f"s{i}", low=-2, high=2, default=0.5) for i in range(2 * (seed % 3 == 0))]
+    states = [
+        Variable(name=f"s{i}", low=-2, high=2, default=0.5) for i in range(2 * (seed % 3 == 0))
+    ]
     outputs = [Result(name=f"y{i}") for i in range(rng.integers(1, 4))]
 
     def compute(x, state):

@@ -1,0 +1,262 @@
+"""`Project`: every step of the tool, as the command line offers it.
+
+Heavy libraries are imported by the steps that need them, so that each command starts quickly.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from codegen.api.artifacts import Artifacts, Build, TooLargeError
+from codegen.api.results import Prediction, Summary, Verdict, Verification
+from codegen.arrays import Floats, Ints
+from codegen.errors import CheckError, InputError
+from codegen.files import write_atomically
+from codegen.program import interpreter
+from codegen.program.checker import check
+from codegen.program.program import Program
+from codegen.program.signals import decode, defaults, encode
+from codegen.program.status import Status
+from codegen.program.vectors import Vectors, as_text, from_text
+from codegen.project import store
+from codegen.project.settings import Settings, read_settings
+from codegen.targets.catalog import PORTABLE, TARGETS, require_target
+
+if TYPE_CHECKING:
+    from codegen.graph.system import System
+    from codegen.host.emulator import Server
+    from codegen.host.link import Link
+
+Location = str | Path
+
+
+class Project:
+    """A folder with a `codegen.toml`. `progress` is told what is being done, and the share done."""
+
+    def __init__(
+        self, folder: Location = ".", progress: Callable[[str, float], None] | None = None
+    ) -> None:
+        self.folder = Path(folder)
+        self._store = store.Store(self.folder)
+        self._progress = progress or (lambda doing, share: None)
+        self._loaded: Program | None = None
+        read_settings(self.folder)
+
+    @property
+    def settings(self) -> Settings:
+        return read_settings(self.folder)
+
+    def train(self, seed: int | None = None) -> Summary:
+        """Trains the models that have changed, quantises, and stores the program with vectors."""
+        from codegen.api.training import train
+
+        train(self.folder, self.settings, seed, self._progress)
+        return self.summary()
+
+    def _training(self) -> store.Training:
+        if not self._store.exists():
+            self.train()
+        return self._store.require_current(self.settings)
+
+    @property
+    def program(self) -> Program:
+        """The integer program. It is trained if there is none, and refused if it is out of date."""
+        expected = self._training().hash
+        if self._loaded is None or self._loaded.hash != expected:
+            program = self._store.read(store.PROGRAM, Program)
+            if program.hash != expected:
+                path = self._store.folder / store.PROGRAM
+                raise InputError(f"{path} was changed by hand: restore it, or run `codegen train`")
+            check(program)
+            self._loaded = program
+        return self._loaded
+
+    @property
+    def system(self) -> System:
+        """The float model that the program stands for."""
+        from codegen.graph.system import System
+
+        self._training()
+        return self._store.read(store.SYSTEM, System)
+
+    def summary(self) -> Summary:
+        training, program = self._training(), self.program
+        return Summary(
+            name=program.name,
+            hash=program.hash,
+            seed=training.seed,
+            scores=training.scores,
+            outputs=program.outputs,
+        )
+
+    def vectors(self) -> Vectors:
+        """The stored golden vectors."""
+        program, path = self.program, self._store.folder / store.VECTORS
+        if not path.is_file():
+            raise InputError(f"{path} is missing: restore it, or run `codegen vectors`")
+        return from_text(program, path.read_bytes(), path)
+
+    def write_vectors(self, output: Location | None = None) -> Path:
+        """Copies the golden vectors to a file. If the stored ones are lost, it makes new ones."""
+        from codegen.program.coverage import golden_vectors
+
+        program, stored = self.program, self._store.folder / store.VECTORS
+        try:
+            vectors = self.vectors()
+        except InputError:
+            vectors = golden_vectors(program, np.empty((0, len(program.inputs)), dtype=np.int64))
+            write_atomically(stored, as_text(program, vectors))
+        if output is None:
+            return stored
+        write_atomically(Path(output), as_text(program, vectors))
+        return Path(output)
+
+    def _artifacts(self, target: str, output: Location | None = None) -> Artifacts:
+        return Artifacts(self.program, target, Path(output or self.folder / "build" / target))
+
+    def emit(
+        self, target: str, output: Location | None = None, optimize: str | None = None
+    ) -> list[Path]:
+        """Writes the code for a target. `optimize` is "speed", "size", or None for what fits."""
+        require_target(target, (*TARGETS, PORTABLE))
+        return self._artifacts(target, output).emit(optimize)
+
+    def build(
+        self, target: str, output: Location | None = None, optimize: str | None = None
+    ) -> Build:
+        """Builds a board's firmware, or checks the PLC's source, and states the cost."""
+        artifacts = self._artifacts(require_target(target), output)
+        if optimize:
+            artifacts.emit(optimize)
+        artifacts.ensure_emitted()
+        return artifacts.build(self.vectors().inputs)
+
+    def emulate(self, target: str) -> Server:
+        """The target's emulator, which serves on its `port` inside a `with` block."""
+        from codegen.host.emulator import serve
+
+        artifacts = self._artifacts(require_target(target))
+        return serve(target, artifacts.folder / artifacts.ensure_built(self.vectors().inputs).image)
+
+    @contextmanager
+    def connect(self, target: str | None = None, port: str | None = None) -> Iterator[Link]:
+        """A link to this program on the port, or else in the target's emulator."""
+        from codegen.host.link import Link
+        from codegen.host.verify import require_program
+
+        program = self.program
+        with ExitStack() as stack:
+            port = port or stack.enter_context(self.emulate(str(target))).port
+            link = stack.enter_context(Link(port))
+            require_program(link, program)
+            yield link
+
+    def verify(
+        self, target: str | None = None, port: str | None = None, count: int | None = None
+    ) -> Verification:
+        """Plays the golden vectors, or the first `count`, to the port or to emulators.
+
+        Without a target or a port, it tries every target that the program fits.
+        """
+        chosen: Sequence[str | None] = (
+            [target and require_target(target)] if target or port else TARGETS
+        )
+        if count is not None and count < 1:
+            raise InputError(f"the number of vectors must be at least 1, not {count}")
+        verdicts, left_out = [], {}
+        for number, each in enumerate(chosen):
+            self._progress("verifying", number / len(chosen))
+            try:
+                verdicts.append(self._verify(each, port, count))
+            except TooLargeError as error:
+                if target:
+                    raise
+                left_out[str(each)] = str(error)
+        self._progress("verifying", 1.0)
+        passed = bool(verdicts) and not any(verdict.fault for verdict in verdicts)
+        return Verification(
+            hash=self.program.hash, passed=passed, targets=tuple(verdicts), left_out=left_out
+        )
+
+    def _verify(self, target: str | None, port: str | None, count: int | None) -> Verdict:
+        from codegen.host.verify import compare
+
+        program, vectors = self.program, self.vectors()
+        verdict = Verdict(
+            target=target, source="port" if port else "emulator", port=port, vectors=0, mismatches=0
+        )
+        artifacts = self._artifacts(str(target))
+        try:
+            if not port:
+                verdict = verdict.changed(build=artifacts.ensure_built(vectors.inputs))
+            with self.connect(target, port) as link:
+                found = compare(link, program, vectors, count)
+        except CheckError as error:
+            # A dead link or a part that is too small says nothing about the code's bits.
+            if port or isinstance(error, TooLargeError):
+                raise
+            return verdict.changed(fault=str(error))
+        return verdict.changed(
+            vectors=found.vectors,
+            mismatches=found.mismatches,
+            fault=found.first or ("" if port else artifacts.changed_constant()),
+            counted_cycles=found.cycles or None,
+        )
+
+    def run(self, seed: int | None = None) -> Verification:
+        """Trains, emits, builds and verifies on every target that the program fits."""
+        self.train(seed)
+        for target in TARGETS:
+            self.emit(target)
+        return self.verify()
+
+    def predict(
+        self,
+        rows: Location | Mapping[str, ArrayLike] | ArrayLike,
+        use_float: bool = False,
+        target: str | None = None,
+        port: str | None = None,
+        parameters: Mapping[str, float] | None = None,
+    ) -> Prediction:
+        """The outputs in their units. Where the program has state, the rows are one sequence.
+
+        `rows` is a table's path or a mapping, matched by name, or an array in the inputs' order.
+        """
+        from codegen.api.rows import input_rows, parameter_values
+
+        if target:
+            require_target(target)
+        if use_float and (target or port):
+            raise InputError("the float model runs on no target: leave out --float or the target")
+        program = self.program
+        values, settings = input_rows(program, rows), parameter_values(program, parameters or {})
+        names = [output.name for output in program.outputs]
+        if use_float:
+            return Prediction(names, *self._float_run(values, settings))
+        codes, parameter_codes = (
+            encode(program.inputs, values),
+            encode(program.parameters, settings),
+        )
+        if target or port:
+            with self.connect(target, port) as link:
+                link.reset()
+                if program.parameters:
+                    link.set_parameters(parameter_codes)
+                outputs, status, _ = link.run(codes)
+        else:
+            outputs, _, status = interpreter.run(program, codes, parameter_codes)
+        return Prediction(names, decode(program.outputs, outputs), status)
+
+    def _float_run(self, values: Floats, parameters: Floats) -> tuple[Floats, Ints]:
+        """An invalid row gives the safe outputs and leaves the state alone, as in integers."""
+        program, valid = self.program, ~np.isnan(values).any(axis=1)
+        outputs = np.tile(decode(program.outputs, defaults(program.outputs)), (len(values), 1))
+        status = np.full(len(values), Status.INPUT_INVALID, dtype=np.int64)
+        outputs[valid], _, status[valid] = self.system.run(values[valid], parameters)
+        return outputs, status

@@ -1,0 +1,46 @@
+"""What the steps return. The command line prints these as tables, or as JSON."""
+
+from typing import Literal, NamedTuple
+
+from codegen.api.artifacts import Build
+from codegen.arrays import Floats, Ints, Record
+from codegen.models.scores import Score
+from codegen.program.signals import Output
+
+
+class Summary(Record):
+    """A trained program: how well each model fits, and how close the integers are to it."""
+
+    name: str
+    hash: str
+    seed: int
+    scores: dict[str, tuple[Score, ...]]
+    outputs: tuple[Output, ...]
+
+
+class Verdict(Record):
+    target: str | None
+    """None for a port whose target was not named."""
+    source: Literal["emulator", "port"]
+    port: str | None = None
+    vectors: int
+    mismatches: int
+    fault: str = ""
+    """The first mismatch, or whatever else failed."""
+    build: Build | None = None
+    counted_cycles: int | None = None
+    """Of the slowest step, by a real board's own counter."""
+
+
+class Verification(Record):
+    hash: str
+    passed: bool
+    targets: tuple[Verdict, ...]
+    left_out: dict[str, str]
+    """The targets that the program does not fit, with the figures."""
+
+
+class Prediction(NamedTuple):
+    names: list[str]
+    outputs: Floats
+    status: Ints

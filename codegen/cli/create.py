@@ -1,0 +1,101 @@
+"""The commands that make a project."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from codegen.cli.app import Json, app, numbers, say, split
+from codegen.errors import InputError
+
+Name = Annotated[
+    str | None, typer.Option(help="The prefix in the code. Default: the folder's name.")
+]
+Tolerance = Annotated[
+    str | None,
+    typer.Option(help="In each output's unit: one, or a,b,... Default: 0.1 % of its span."),
+]
+
+
+def _whole(option: str, text: str) -> int:
+    if not text.isdecimal():
+        raise InputError(f"{option} takes whole numbers from 1 up, not {text!r}")
+    return int(text)
+
+
+@app.command()
+def new(
+    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    example: Annotated[str | None, typer.Option(help="Copy an example, such as press.")] = None,
+    data: Annotated[Path | None, typer.Option(help="A table: CSV, text or xlsx.")] = None,
+    inputs: Annotated[str | None, typer.Option(help="Columns, by name or from 1: a,b.")] = None,
+    outputs: Annotated[str | None, typer.Option(help="Columns to learn.")] = None,
+    model: Annotated[str | None, typer.Option(help="mlp (default), svr, gp or krr.")] = None,
+    hidden: Annotated[str | None, typer.Option(help="Neurons per layer: 32,32.")] = None,
+    activation: Annotated[str | None, typer.Option(help="tanh (default), relu, ...")] = None,
+    monotone: Annotated[bool, typer.Option("--monotone", help="One way with each input.")] = False,
+    lags: Annotated[
+        str | None, typer.Option(help="Past steps of a dynamic model, or auto.")
+    ] = None,
+    kernel: Annotated[str | None, typer.Option(help="For svr: rbf, poly or linear.")] = None,
+    degree: Annotated[int | None, typer.Option(help="Of the poly kernel.")] = None,
+    tolerance: Tolerance = None,
+    name: Name = None,
+) -> None:
+    """Make a project from an example or from a table."""
+    from codegen.api.create import new_example, new_project
+
+    given: dict[str, Any] = {
+        "kind": model,
+        "hidden": None if hidden is None else [_whole("--hidden", size) for size in split(hidden)],
+        "activation": activation,
+        "monotone": monotone or None,
+        "lags": lags if lags in (None, "auto") else _whole("--lags", str(lags)),
+        "kernel": kernel,
+        "degree": degree,
+        "tolerance": None if tolerance is None else numbers("--tolerance", split(tolerance)),
+        "name": name,
+    }
+    given = {key: value for key, value in given.items() if value is not None}
+    if example and not (given or data or inputs or outputs):
+        new_example(folder, example)
+    elif data and inputs and outputs and not example:
+        new_project(folder, data, split(inputs), split(outputs), **given)
+    else:
+        raise InputError("give either --example alone, or --data with --inputs and --outputs")
+    say(f"Created {folder}. Next: codegen run {folder}")
+
+
+@app.command("import")
+def import_(
+    model: Annotated[Path, typer.Argument(metavar="MODEL.onnx")],
+    folder: Annotated[Path, typer.Option("--output", "-o", help="The new project's folder.")],
+    data: Annotated[Path | None, typer.Option(help="Rows of inputs, in order.")] = None,
+    ranges: Annotated[str | None, typer.Option("--range", help="LO:HI,LO:HI,...")] = None,
+    inputs: Annotated[str | None, typer.Option(help="The table's columns, or the names.")] = None,
+    outputs: Annotated[str | None, typer.Option(help="Names for the outputs.")] = None,
+    tolerance: Tolerance = None,
+    name: Name = None,
+    as_json: Json = False,
+) -> None:
+    """Make a project from a model that was trained elsewhere, and quantise it."""
+    from codegen.api.create import import_project
+    from codegen.cli.show import show_summary
+
+    box = []
+    for pair in split(ranges or ""):
+        if pair.count(":") != 1:
+            raise InputError(f"--range takes LO:HI for each input, not {pair!r}")
+        low, high = numbers("--range", pair.split(":"))
+        box.append((low, high))
+    project = import_project(
+        model,
+        folder,
+        data,
+        box or None,
+        split(inputs or "") or None,
+        split(outputs or "") or None,
+        name,
+        None if tolerance is None else numbers("--tolerance", split(tolerance)),
+    )
+    show_summary(project.summary(), as_json)

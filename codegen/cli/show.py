@@ -1,0 +1,91 @@
+"""Results as tables for people, or as JSON for scripts."""
+
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from codegen.api.artifacts import Build
+from codegen.api.results import Summary, Verification
+from codegen.cli.app import say
+from codegen.errors import CheckError
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.6g}" if 0.99 < value < 1 else f"{value:.3g}"
+    return "-" if value is None or value == "" else str(value)
+
+
+def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(*headers, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in rows:
+        table.add_row(*map(_cell, row))
+    console = Console(markup=False, emoji=False, highlight=False)
+    console.width = console.width if console.is_terminal else 250
+    console.print(table)
+
+
+def show_summary(summary: Summary, as_json: bool) -> None:
+    if as_json:
+        print(summary.model_dump_json(indent=2))
+        return
+    scores = [(model, score) for model, scores in summary.scores.items() for score in scores]
+    if scores:
+        show_table(
+            ("model", "output", "unit", "R2", "mean error", "worst error", "scored on"),
+            ((m, s.name, s.unit, s.r2, s.mean_error, s.worst_error, s.method) for m, s in scores),
+        )
+        print()
+    show_table(
+        ("integer output", "unit", "tolerance", "error there", "error in range", "proved bound"),
+        (
+            (o.name, o.unit, o.tolerance, o.error_on_rows, o.error_measured, o.error_bound)
+            for o in summary.outputs
+        ),
+    )
+    say(f"Stored the program {summary.name}, hash {summary.hash[:8]}.")
+
+
+def show_build(built: Build, as_json: bool) -> None:
+    if as_json:
+        print(built.model_dump_json(indent=2))
+        return
+    show_table(
+        ("target", "image", "flash", "RAM", "stack", "modelled cycles", "modelled worst case"),
+        [
+            (
+                built.target,
+                built.image,
+                built.flash,
+                built.ram,
+                built.stack,
+                built.cycles,
+                built.worst_cycles,
+            )
+        ],
+    )
+
+
+def show_verification(verification: Verification, as_json: bool) -> None:
+    """Raises if it failed."""
+    if as_json:
+        print(verification.model_dump_json(indent=2))
+    else:
+        rows = []
+        for verdict in verification.targets:
+            built = verdict.build
+            cost = (built.flash, built.ram, built.cycles) if built else (None, None, None)
+            place = f"port {verdict.port}" if verdict.port else verdict.source
+            rows.append((verdict.target, verdict.vectors, verdict.mismatches, *cost, place))
+        headers = "target", "vectors", "mismatches", "flash", "RAM", "modelled cycles", "ran on"
+        show_table(headers, rows)
+    for verdict in verification.targets:
+        if verdict.counted_cycles:
+            say(f"The target counted {verdict.counted_cycles} cycles in its slowest step.")
+    for target, reason in verification.left_out.items():
+        say(f"Left out {target}: {reason}")
+    if not verification.passed:
+        faults = [f"{v.target or v.port}: {v.fault}" for v in verification.targets if v.fault]
+        raise CheckError("\n".join(faults) or "the program fits no target")

@@ -1,0 +1,1 @@
+"""Writing a controller: its signals, its models, and ready-made parts."""

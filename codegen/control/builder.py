@@ -1,0 +1,233 @@
+"""`Controller`: where a control law declares its signals and uses its trained models."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import ValidationError
+
+from codegen.arrays import Record
+from codegen.errors import InputError
+from codegen.graph import build, nodes
+from codegen.graph.system import Result, System, Variable
+from codegen.graph.value import Operand, Value, as_value
+from codegen.program.status import FIRST_USER_BIT, Status
+
+Names = str | Sequence[str]
+Signal = TypeVar("Signal", bound=Record)
+
+
+@dataclass
+class _Source:
+    value: Value
+    variables: list[Variable]
+    following: Value | None = None
+
+
+def _signals(kind: type[Signal], name: Names, size: int, **fields: Any) -> list[Signal]:
+    """One record per element. A field has one value for all, or one for each."""
+    if isinstance(name, str):
+        name = [name] if size == 1 else [f"{name}_{i + 1}" for i in range(size)]
+    try:
+        columns = [np.broadcast_to(np.array(v, dtype=object), len(name)) for v in fields.values()]
+        rows = zip(name, *columns, strict=True)
+        return [kind(**dict(zip(("name", *fields), row, strict=True))) for row in rows]
+    except ValidationError as error:
+        fault = error.errors()[0]
+        where = "".join(f"{key}: " for key in fault["loc"])
+        raise InputError(f"signal {name[0]!r}: {where}{fault['msg']}") from error
+    except ValueError as error:
+        raise InputError(f"signal {name[0]!r}: give one value, or {len(name)}, for each") from error
+
+
+class Controller:
+    """A signal with one name and scalar limits is a scalar; otherwise it is a vector."""
+
+    def __init__(self, models: Mapping[str, System] | None = None, period: float | None = None):
+        self._models, self._period = dict(models or {}), period
+        self._inputs: list[_Source] = []
+        self._parameters: list[_Source] = []
+        self._states: list[_Source] = []
+        self._outputs: list[tuple[Value, list[Result]]] = []
+        self._flags: dict[str, Value] = {}
+
+    @property
+    def period(self) -> float:
+        """Seconds between steps."""
+        if self._period is None:
+            raise InputError("this controller needs a period: set `period` in codegen.toml")
+        return self._period
+
+    def _source(self, group: list[_Source], name: Names, **fields: Any) -> Value:
+        shape = np.broadcast_shapes(
+            np.shape(name),
+            *(np.shape(fields[key]) for key in ("low", "high", "default") if key in fields),
+        )
+        variables = _signals(Variable, name, int(np.prod(shape)), **fields)
+        for each in variables if "default" in fields else []:
+            if not each.low <= each.default <= each.high:
+                raise InputError(
+                    f"{each.name!r} starts at {each.default:g}, which is outside its range of "
+                    f"{each.low:g} to {each.high:g}"
+                )
+        group.append(_Source(Value(nodes.Argument(size=len(variables)), [], shape), variables))
+        return group[-1].value
+
+    def input(
+        self,
+        name: Names,
+        low: ArrayLike,
+        high: ArrayLike,
+        unit: Names = "",
+        resolution: ArrayLike | None = None,
+    ) -> Value:
+        """A signal that the caller gives on every step. It is clamped to its range."""
+        return self._source(
+            self._inputs, name, low=low, high=high, unit=unit, resolution=resolution
+        )
+
+    def parameter(
+        self, name: Names, low: ArrayLike, high: ArrayLike, default: ArrayLike, unit: Names = ""
+    ) -> Value:
+        """A setting that can be changed while running, anywhere in its range."""
+        return self._source(self._parameters, name, low=low, high=high, default=default, unit=unit)
+
+    def state(
+        self,
+        name: Names,
+        low: ArrayLike,
+        high: ArrayLike,
+        initial: ArrayLike = 0.0,
+        unit: Names = "",
+    ) -> Value:
+        """The value that `update` stored on the step before. It saturates at its range."""
+        return self._source(self._states, name, low=low, high=high, default=initial, unit=unit)
+
+    def update(self, state: Value, following: Operand) -> None:
+        """Gives a state its value for the next step."""
+        source = next((source for source in self._states if source.value is state), None)
+        if source is None:
+            raise InputError("update() takes a whole state, as state() returned it")
+        if source.following is not None:
+            raise InputError(f"the state {source.variables[0].name!r} is updated twice")
+        source.following = as_value(following).broadcast_to(state.shape)
+
+    def output(
+        self,
+        name: Names,
+        value: Operand,
+        low: ArrayLike = -np.inf,
+        high: ArrayLike = np.inf,
+        unit: Names = "",
+        safe: ArrayLike | None = None,
+        tolerance: ArrayLike | None = None,
+        resolution: ArrayLike | None = None,
+    ) -> Value:
+        """Holds the value to its limits, which the status reports, and returns it as held."""
+        held = build.limit(value, low, high)
+        fields = {"unit": unit, "safe": safe, "tolerance": tolerance, "resolution": resolution}
+        results = _signals(Result, name, held.size, **fields)
+        if len(results) != held.size:
+            raise InputError(
+                f"output {results[0].name!r}: {held.size} values for {len(name)} names"
+            )
+        assert isinstance(held.node, nodes.Clip)
+        for i, (result, *ends) in enumerate(
+            zip(results, held.node.low, held.node.high, strict=True)
+        ):
+            if result.safe is not None and not ends[0] <= result.safe <= ends[1]:
+                raise InputError(f"the safe value of {result.name!r} is outside its limits")
+            least, most = (float(end) if np.isfinite(end) else None for end in ends)
+            results[i] = result.changed(low=least, high=most)
+        self._outputs.append((held.named(results[0].name), results))
+        return held
+
+    def flag(self, name: str, condition: Value) -> None:
+        """Takes the next status bit from 16 up, and sets it on steps where any element is true."""
+        bit = FIRST_USER_BIT + len(self._flags)
+        if name in self._flags or bit > 31:
+            raise InputError(f"the flag {name!r} is a repeat, or one more than the 16 allowed")
+        self._flags[name] = build.clip(condition, high=0.0, flag=1 << bit).named(name)
+
+    def model(self, name: str) -> "Model":
+        if name not in self._models:
+            known = ", ".join(map(repr, self._models)) or "none"
+            raise InputError(f"there is no model {name!r} in codegen.toml; it has {known}")
+        return Model(self, name, self._models[name], name + "_" if len(self._models) > 1 else "")
+
+    def system(self) -> System:
+        """The finished step. The controller cannot be added to afterwards."""
+        if not self._inputs or not self._outputs:
+            raise InputError("a controller needs at least one input and one output")
+        groups = self._inputs, self._parameters, self._states
+        inputs, parameters, states = (tuple(v for s in g for v in s.variables) for g in groups)
+        outputs = tuple(result for _, results in self._outputs for result in results)
+        for kind, named in (("input", (*inputs, *parameters)), ("output", outputs)):
+            for name, uses in Counter(signal.name for signal in named).most_common(1):
+                if uses > 1:
+                    raise InputError(f"the {kind} name {name!r} is used {uses} times")
+
+        low, high = np.array([(v.low, v.high) for v in (*inputs, *parameters, *states)]).T
+        argument = Value(nodes.Argument(size=len(low)), [], (len(low),))
+        # Signals were declared before their number was known. Now each becomes a slice.
+        start = 0
+        for source in (source for group in groups for source in group):
+            source.value.node = nodes.Affine(
+                size=source.value.size,
+                weights=np.eye(len(low))[start : start + source.value.size],
+                bias=np.zeros(source.value.size),
+            )
+            source.value.parents = (argument,)
+            start += source.value.size
+
+        results = [value for value, _ in self._outputs]
+        for source in self._states:
+            if source.following is None:
+                raise InputError(f"the state {source.variables[0].name!r} is never updated")
+            limits = np.array([(v.low, v.high) for v in source.variables]).T
+            held = build.clip(source.following.reshape(-1), *limits, flag=Status.SATURATED)
+            results.append(held.named(source.variables[0].name))
+        return System(
+            inputs=inputs,
+            parameters=parameters,
+            states=states,
+            outputs=outputs,
+            flags=tuple(self._flags),
+            period=self._period,
+            graph=build.graph_of(argument, build.join(results), low, high, [*self._flags.values()]),
+        )
+
+
+class Model:
+    """A trained model, called like a function of its inputs."""
+
+    def __init__(self, controller: Controller, name: str, system: System, prefix: str) -> None:
+        self._controller, self._prefix = controller, prefix
+        self.name, self.system = name, system
+
+    def __call__(self, *inputs: Operand) -> Value:
+        """The outputs as a vector. Each call of a dynamic model has a state of its own.
+
+        A model knows nothing outside the range that it was trained on, so inputs are held to it.
+        """
+        x, system = build.join(inputs), self.system
+        if x.size != len(system.inputs):
+            names = ", ".join(variable.name for variable in system.inputs)
+            raise InputError(
+                f"the model {self.name!r} takes {names}, but was given {x.size} values"
+            )
+        low, high = system.graph.low[: x.size], system.graph.high[: x.size]
+        held = build.clip(x, low, high, Status.MODEL_INPUT_CLAMPED)
+        if not system.states:
+            return build.inline(system.graph, held, self._prefix)
+        state = self._controller.state(
+            [self._prefix + variable.name for variable in system.states],
+            *np.array([(v.low, v.high, v.default) for v in system.states]).T,
+            unit=[variable.unit for variable in system.states],
+        )
+        result = build.inline(system.graph, build.join([held, state]), self._prefix)
+        self._controller.update(state, result[len(system.outputs) :])
+        return result[: len(system.outputs)]

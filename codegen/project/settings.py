@@ -1,0 +1,139 @@
+"""The project file, `codegen.toml`. docs/project-file.md explains each key."""
+
+import difflib
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, ValidationError, model_validator
+
+from codegen.arrays import Record
+from codegen.errors import InputError
+from codegen.models.settings import ModelSettings, Positive
+
+FILE = "codegen.toml"
+Number = Annotated[float, Field(allow_inf_nan=False, strict=True)]
+Name = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
+
+
+class _Signal(Record):
+    name: Name
+    unit: str = ""
+    min: Number | None = None
+    max: Number | None = None
+    resolution: Positive | None = None
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError(f"min is above max for {self.name!r}")
+        return self
+
+
+class InputEntry(_Signal):
+    """An input of the step. Without min and max, its range is that of the data."""
+
+
+class OutputEntry(_Signal):
+    """An output of the step: gain * source + offset, held to min and max."""
+
+    source: Name | None = None
+    gain: Number = 1.0
+    offset: Number = 0.0
+    safe: Number | None = None
+    tolerance: Positive | None = None
+
+
+class ModelEntry(ModelSettings):
+    """A model that is trained on `data`, or was imported into the file `imported`."""
+
+    name: Name = "model"
+    data: str | None = None
+    imported: str | None = None
+    inputs: tuple[Name, ...] = ()
+    outputs: tuple[Name, ...] = ()
+    signals: tuple[Name, ...] | None = None
+
+    @property
+    def training(self) -> ModelSettings:
+        return ModelSettings(**{key: getattr(self, key) for key in ModelSettings.model_fields})
+
+    @property
+    def chosen(self) -> set[str]:
+        return super().chosen & ModelSettings.model_fields.keys()
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.imported:
+            for key in sorted(self.chosen):
+                raise ValueError(f"{key} does not apply to an imported model")
+        elif not (self.data and self.inputs and self.outputs):
+            raise ValueError("a model needs data, inputs and outputs")
+        if self.signals is not None and len(self.signals) != len(self.inputs):
+            raise ValueError("signals must name one signal for each of inputs")
+        return self
+
+
+class Settings(Record):
+    format: Literal[1] = 1
+    name: str
+    seed: Annotated[int, Field(ge=0, strict=True)] = 0
+    period: Positive | None = None
+    controller: str | None = None
+    inputs: tuple[InputEntry, ...] = ()
+    models: tuple[ModelEntry, ...] = ()
+    outputs: tuple[OutputEntry, ...] = ()
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for section in ("inputs", "models", "outputs"):
+            names = [entry.name for entry in getattr(self, section)]
+            for name in {name for name in names if names.count(name) > 1}:
+                raise ValueError(f"two [[{section}]] are named {name!r}")
+        if not self.models and not self.controller:
+            raise ValueError("a project needs [[models]] or a controller")
+        return self
+
+
+def _keys_at(place: tuple[int | str, ...]) -> list[str]:
+    """The keys that are allowed in the table at a place."""
+    schema = Settings.model_json_schema()
+    table = schema
+    for key in (key for key in place if isinstance(key, str)):
+        field = table["properties"][key]
+        options = [field, field.get("items", {}), *field.get("anyOf", [])]
+        reference = next(option["$ref"] for option in options if "$ref" in option)
+        table = schema["$defs"][reference.rpartition("/")[2]]
+    return list(table["properties"])
+
+
+def validate(content: dict[str, Any], origin: object) -> Settings:
+    try:
+        return Settings.model_validate(content)
+    except ValidationError as error:
+        # A misspelt key also makes the right one seem missing, so it is reported first.
+        fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        place, message = fault["loc"], fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "extra_forbidden":
+            place, key, known = place[:-1], str(place[-1]), _keys_at(place[:-1])
+            near = difflib.get_close_matches(key, known, n=1)
+            hint = f"Did you mean {near[0]!r}?" if near else f"The keys are {', '.join(known)}."
+            message = f"unknown key {key!r}. {hint}"
+        elif place == ("format",):
+            message = "this release of codegen reads format 1: install a newer one"
+        where = "".join(f"#{key + 1} " if isinstance(key, int) else f"{key} " for key in place)
+        raise InputError(f"{origin}: {where.rstrip() + ': ' if where else ''}{message}") from error
+
+
+def read_settings(folder: Path) -> Settings:
+    path = folder / FILE
+    if not path.is_file():
+        raise InputError(
+            f"{path} is missing: create a project with `codegen new` or `codegen import`"
+        )
+    try:
+        return validate(tomllib.loads(path.read_text(encoding="utf-8-sig")), path)
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from error
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from error

@@ -1,0 +1,115 @@
+"""The `trained` folder: a program with its float model, its vectors and what it was made from.
+
+The folder is replaced whole. A command that is killed leaves either the old one or the new one.
+"""
+
+import hashlib
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from codegen.arrays import Record
+from codegen.errors import InputError
+from codegen.files import write_atomically
+from codegen.models.scores import Score
+from codegen.project.settings import FILE, Settings
+
+PROGRAM, SYSTEM, MODELS = "program.json", "system.json", "models.json"
+VECTORS, TRAINING = "vectors.csv", "training.json"
+Stored = TypeVar("Stored", bound=BaseModel)
+
+
+class Training(Record):
+    format: Literal[1] = 1
+    hash: str
+    """The program's."""
+    seed: int
+    settings: str
+    """The digest of the settings that shape the program."""
+    files: dict[str, str]
+    """The digest of each file that was read, by its path from the project."""
+    scores: dict[str, tuple[Score, ...]]
+
+
+def digest(content: bytes) -> str:
+    # Git changes line ends on Windows, which must not make a checkout seem out of date.
+    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    if not path.is_file():
+        raise InputError(f"{path} is missing")
+    return digest(path.read_bytes())
+
+
+def settings_digest(settings: Settings) -> str:
+    return digest(settings.model_dump_json(exclude_defaults=True).encode())
+
+
+def read_record(path: Path, kind: type[Stored]) -> Stored:
+    if not path.is_file():
+        raise InputError(f"{path} is missing: restore it, or run `codegen train`")
+    try:
+        return kind.model_validate_json(path.read_bytes())
+    except ValidationError as error:
+        fault = error.errors()[0]
+        if fault["loc"] == ("format",):
+            raise InputError(f"{path} is from a newer release of codegen: install that") from error
+        detail = " ".join([*map(str, fault["loc"][-3:]), fault["msg"]])
+        raise InputError(
+            f"{path} is damaged ({detail}): restore it, or run `codegen train`"
+        ) from error
+
+
+class Store:
+    def __init__(self, project: Path) -> None:
+        self._project = project
+        self.folder, self.previous = project / "trained", project / "trained.previous"
+        self._draft, self._ready = project / "trained.draft", project / "trained.ready"
+
+    def exists(self) -> bool:
+        if self._ready.is_dir():
+            self._swap()
+        return self.folder.is_dir()
+
+    def read(self, name: str, kind: type[Stored]) -> Stored:
+        return read_record(self.folder / name, kind)
+
+    def require_current(self, settings: Settings) -> Training:
+        training = self.read(TRAINING, Training)
+        changed = [FILE] if training.settings != settings_digest(settings) else []
+        changed = changed or [
+            name for name, was in training.files.items() if file_digest(self._project / name) != was
+        ]
+        if changed:
+            raise InputError(
+                f"{changed[0]} has changed since the program was trained: run `codegen train`"
+            )
+        return training
+
+    def replace(self, files: Mapping[str, bytes]) -> None:
+        """Stores a new folder. The old one becomes the previous, unless its program is the same."""
+        shutil.rmtree(self._draft, ignore_errors=True)
+        for name, content in files.items():
+            write_atomically(self._draft / name, content)
+        self._draft.rename(self._ready)
+        self._swap()
+
+    def _swap(self) -> None:
+        """Each step can be repeated, so the next command finishes a swap that was cut short."""
+        if self.folder.is_dir():
+            old, new = self.folder / PROGRAM, self._ready / PROGRAM
+            if old.is_file() and old.read_bytes() != new.read_bytes():
+                self._discard(self.previous)
+                self.folder.rename(self.previous)
+            else:
+                self._discard(self.folder)
+        self._ready.rename(self.folder)
+
+    def _discard(self, folder: Path) -> None:
+        if folder.is_dir():
+            shutil.rmtree(self._draft, ignore_errors=True)
+            shutil.rmtree(folder.rename(self._draft))
