@@ -31,6 +31,9 @@ def emit_files(program: Program, target: str, optimize: str | None = None) -> di
         chosen, kernels = form.name, form.kernels
         texts = c_files(program, interface, target, form)
     texts[f"{program.name}.json"] = manifest(
-        program, interface, target, {"optimize": optimize, "form": chosen, "kernels": kernels}
+        program,
+        interface,
+        target,
+        {"files": sorted(texts), "optimize": optimize, "form": chosen, "kernels": kernels},
     )
     return {name: text.encode() for name, text in texts.items()}

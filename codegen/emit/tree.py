@@ -210,6 +210,11 @@ class Section(Block):
 
 
 @dataclass
+class Braces(Block):
+    """A scope of its own, for a C kernel's declarations."""
+
+
+@dataclass
 class If(Block):
     condition: Comparison
 

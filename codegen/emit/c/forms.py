@@ -1,29 +1,126 @@
 """Chooses between the speed form and the size form, layer by layer, to fit the part."""
 
 from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
 
 from codegen.emit import tree as t
+from codegen.emit.c.footprint import Footprint, footprint
+from codegen.emit.c.kernels import immediates, packed, shifts
+from codegen.emit.c.kernels.layer import Kernel, call_kernel, suits_kernels
 from codegen.emit.identifiers import Interface
-from codegen.emit.lowering.scope import Style
+from codegen.emit.lowering.schedule import Stage
+from codegen.emit.lowering.scope import Scope, Style, Vector
 from codegen.emit.lowering.step import lower
+from codegen.emit.lowering.sums import Sum
 from codegen.program.checker import Proof
 from codegen.program.program import Program
 from codegen.targets.catalog import Board, Core
+
+FIRMWARE_BYTES = 4096
+"""Flash left for start-up, drivers and the link."""
+ARM9_CODE_BYTES = 12_000
+"""The step then stays in the ARM920T's 16 kB instruction cache, beside its caller."""
+
+
+class Effort(NamedTuple):
+    """How much code the step may spend on speed, apart from kernels with weights in the code."""
+
+    unrolled_rows: int
+    unrolled_products: int
+    unrolled_pairs: int
+    has_line_tables: bool
+
+
+FAST, COMPACT = Effort(8, 40, 8, True), Effort(4, 12, 2, False)
 
 
 @dataclass(frozen=True)
 class Form:
     name: str
-    """speed, size, or mixed where only some layers have room for their speed form."""
+    """speed, size, or mixed where only some of the step has room for its speed form."""
     step: t.Function
     core: Core | None
     has_line_tables: bool
     kernels: list[dict[str, str]] = field(default_factory=list)
 
 
+class _Candidate(NamedTuple):
+    """A layer that could have its weights in the code."""
+
+    number: int
+    products: int
+    runs: int
+
+
 def choose_form(
     program: Program, proof: Proof, interface: Interface, board: Board | None, optimize: str | None
 ) -> Form:
-    style = Style(4, 16) if optimize == "size" else Style(8, 64)
-    step = lower(program, proof, interface, style, interface.namespace())
-    return Form(optimize or "speed", step, board.core if board else None, optimize != "size")
+    if board is None:
+        effort = COMPACT if optimize == "size" else FAST
+        style = Style(effort.unrolled_rows, effort.unrolled_products)
+        step = lower(program, proof, interface, style, interface.namespace())
+        return Form(optimize or "speed", step, None, effort.has_line_tables)
+
+    def fits(size: Footprint) -> bool:
+        # Overflowing the cache would make the code slower, so not even "speed" may do that.
+        in_cache = board.core != "arm9" or size.code <= ARM9_CODE_BYTES
+        return in_cache and (optimize == "speed" or size.flash <= board.flash - FIRMWARE_BYTES)
+
+    attempt = partial(_Attempt, program, proof, interface, board.core)
+    if optimize == "size":
+        return attempt(COMPACT, set()).form("size")
+    best = attempt(FAST, set())
+    if not fits(best.size):
+        return attempt(COMPACT, set()).form("size")
+    candidates = sorted(best.candidates, key=lambda layer: (-layer.runs, -layer.products))
+    if fits((fastest := attempt(FAST, {layer.number for layer in candidates})).size):
+        return fastest.form("speed")
+    # Every product gains about the same for its bytes, each time that it runs.
+    for layer in candidates:
+        if fits((trial := attempt(FAST, best.in_code | {layer.number})).size):
+            best = trial
+    return best.form("mixed" if board.core == "m3" else "speed")
+
+
+class _Attempt:
+    """The step, lowered with the weights of some layers in the code. Layers count from 0."""
+
+    def __init__(
+        self,
+        program: Program,
+        proof: Proof,
+        interface: Interface,
+        core: Core,
+        effort: Effort,
+        in_code: set[int],
+    ) -> None:
+        self._core, self._effort, self.in_code = core, effort, in_code
+        self.candidates: list[_Candidate] = []
+        self._kernels: list[dict[str, str]] = []
+        style = Style(effort.unrolled_rows, effort.unrolled_products, kernel=self._lower_layer)
+        self._step = lower(program, proof, interface, style, interface.namespace())
+        self.size = footprint(self._step, core, effort.has_line_tables)
+
+    def form(self, name: str) -> Form:
+        return Form(name, self._step, self._core, self._effort.has_line_tables, self._kernels)
+
+    def _lower_layer(self, scope: Scope, stage: Stage, x: Vector) -> Vector | None:
+        form = Sum.of(stage)
+        if not suits_kernels(form):
+            return None
+        number, weights = len(self._kernels), form.weights
+        is_m3 = self._core == "m3"
+        if immediates.pays(weights) if is_m3 else weights.size <= shifts.MOST_PRODUCTS:
+            self.candidates.append(_Candidate(number, weights.size, scope.runs))
+        kernel: Kernel | None
+        if number in self.in_code:
+            name, kernel = (
+                ("immediates", immediates.immediates) if is_m3 else ("shifts", shifts.shifts)
+            )
+        elif len(weights) > 2:
+            name, kernel = "packed", partial(packed.packed, unrolling=self._effort.unrolled_pairs)
+        else:
+            name, kernel = "loops", None
+        self._kernels.append({"stage": stage.title, "kernel": name})
+        return call_kernel(scope, stage, x, kernel) if kernel else None

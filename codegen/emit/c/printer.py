@@ -1,7 +1,8 @@
 """Spells the statement tree as C."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
 
 from codegen.arrays import Ints
 from codegen.emit import tree as t
@@ -21,11 +22,20 @@ _MEMBERS = {
 }
 
 
-class Verbatim(t.Statement):
-    """A statement that only C has, and that spells itself."""
+@dataclass
+class Text(t.Statement):
+    """Lines of a kernel, as a format string: {0} is the first part, {name} and {NAME} prefixes."""
 
-    def lines(self, printer: "Printer") -> list[str]:
-        raise NotImplementedError
+    template: str
+    parts: tuple[t.Expression | t.Buffer, ...] = ()
+    helper: Hashable = None
+    """Tells the template which macros to define."""
+    size: int = 4
+    """About how many bytes of code it makes."""
+
+    @property
+    def written(self) -> tuple[t.Node, ...]:
+        return ()
 
 
 class Printer:
@@ -33,15 +43,15 @@ class Printer:
 
     def __init__(self, name: str, core: Core | None, tables: dict[t.Table, dict[str, Ints]]):
         self.name, self._core, self._tables = name, core, tables
-        self.helpers: set[str] = set()
+        self.helpers: dict[Hashable, None] = {}
+        """In the order of their first use."""
         self._homes: dict[int, list[t.Variable]] = {}
 
     def macro(self, name: str) -> str:
-        self.helpers.add(name.lower())
         return f"{self.name.upper()}_{name}"
 
     def _helper(self, name: str) -> str:
-        self.helpers.add(name)
+        self.helpers[name] = None
         return f"{self.name}_{name}"
 
     def body(self, function: t.Function) -> str:
@@ -126,8 +136,12 @@ class Printer:
                 return [f"if ({self._term(left)} {operator} {self._term(right)}) {{"]
             case t.For(_, t.Variable(i), count):
                 return [f"for (int32_t {i} = 0; {i} < {count}; {i}++) {{"]
-            case Verbatim():
-                return statement.lines(self)
+            case t.Braces():
+                return ["{"]
+            case Text(template, parts, helper):
+                self.helpers[helper] = None
+                spelt = [part.name if isinstance(part, t.Buffer) else spell(part) for part in parts]
+                return template.format(*spelt, name=self.name, NAME=self.name.upper()).split("\n")
             case _:
                 raise AssertionError(f"C has no form for {statement}")
 
@@ -172,7 +186,7 @@ class Printer:
             case t.Binary(">>", inner, t.Number(count)):
                 value, places = inner, count
         name = "SHIFT_AND_HOLD" if places else "HOLD"
-        self.helpers.add("hold")
+        self.helpers["hold"] = None
         arguments = [self.expression(value), *([str(places)] if places else []), str(bits)]
         return f"{self.macro(name)}({', '.join(arguments)})"
 

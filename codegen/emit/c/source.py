@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from codegen.emit import tree as t
 from codegen.emit.c.forms import Form
+from codegen.emit.c.kernels.immediates import Shape
+from codegen.emit.c.kernels.layer import BLOCK_ROWS
 from codegen.emit.c.printer import Printer
 from codegen.emit.c.tables import curve_code, records
 from codegen.emit.identifiers import Interface
@@ -54,4 +56,8 @@ def _contents(name: str, functions: list[t.Function], form: Form) -> dict[str, o
             for curve in t.used_curves(functions)
         ],
         "helpers": printer.helpers,
+        "immediate_shapes": [shape for shape in printer.helpers if isinstance(shape, Shape)],
+        "shift_heights": [
+            rows for rows in range(BLOCK_ROWS + 1) if ("shifts", rows) in printer.helpers
+        ],
     }

@@ -41,15 +41,20 @@ class Scope:
     def __init__(self, style: Style, names: Namespace, curves: Callable[[int, int], t.Curve]):
         self.style, self.names, self.curves = style, names, curves
         self.body: list[t.Statement] = []
+        self.runs = 1
+        """How often the code that is now being lowered runs in a step, at least."""
 
     def sibling(self) -> "Scope":
-        return Scope(self.style, self.names, self.curves)
+        scope = Scope(self.style, self.names, self.curves)
+        scope.runs = self.runs
+        return scope
 
     @contextmanager
     def inside(self, block: t.Block) -> Iterator[None]:
-        outer, self.body = self.body, block.body
+        outer, runs = self.body, self.runs
+        self.body, self.runs = block.body, runs * (block.count if isinstance(block, t.For) else 1)
         yield
-        self.body = outer
+        self.body, self.runs = outer, runs
         outer.append(block)
 
     def variable(self, name: str, wide: bool = False) -> t.Variable:
