@@ -39,13 +39,3 @@ def kernel_sum(
             products = (gamma * vectors @ x + constant).named("products")
             return (function("tanh", products).named("kernel") @ coefficients).named("kernel_sum")
     raise InputError(f"the kernel {kernel!r} is not supported: use linear, poly, rbf or sigmoid")
-
-
-def squared_distances(x: Value, centres: Floats) -> Value:
-    """From x, or each row of it, to each centre. As in `rbf_sum`, one product per element."""
-    middle = (centres.min(axis=0) + centres.max(axis=0)) / 2
-    z, c = (x - middle).named("scaled"), centres - middle
-    radius = (z * z).named("squares").sum(axis=-1).named("radius")
-    return as_value(radius[..., np.newaxis] - z @ (2 * c.T) + (c * c).sum(axis=1)).named(
-        "distances"
-    )

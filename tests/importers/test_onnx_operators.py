@@ -170,6 +170,11 @@ def test_gemm_keeps_every_option(tmp_path):
 
 
 ERF = "u = Add(x, v) d = Div(u, root2) e = Erf(d)"
+CUBIC = (
+    "u = Add(x, v) c = Pow(u, three) k = Constant<value_float=0.044715>() d = Mul(k, c) "
+    "s = Add(u, d) g = Constant<value_float=0.7978845608>() a = Mul(s, g) h = Tanh(a) "
+    "p = Add(one, h)"
+)
 
 
 @pytest.mark.parametrize(
@@ -186,7 +191,14 @@ ERF = "u = Add(x, v) d = Div(u, root2) e = Erf(d)"
             "y = Where(c, x, d)",
             ["softplus"],
         ),
+        ("s = Softplus(x) h = Tanh(s) y = Mul(x, h)", ["mish"]),
+        ("a = Abs(x) d = Add(a, one) y = Div(x, d)", ["softsign"]),
+        (f"{CUBIC} q = Mul(half, p) y = Mul(u, q)", ["gelu_tanh"]),
+        (f"{CUBIC} q = Mul(half, u) y = Mul(q, p)", ["gelu_tanh"]),
         # Look-alikes keep their parts.
+        ("s = Softplus(x) h = Tanh(s) y = Mul(s, h)", ["softplus", "tanh", "multiply"]),
+        ("a = Abs(x) d = Add(a, two) y = Div(x, d)", []),
+        (f"{CUBIC} y = Mul(x, p)", ["multiply", "multiply", "tanh", "multiply"]),
         ("k = Add(x, one) s = Sigmoid(k) y = Mul(x, s)", ["sigmoid", "multiply"]),
         (f"{ERF} p = Add(e, two) y = Mul(u, p)", ["erf", "multiply"]),
         ("s = Softplus(x) c = Greater(x, one) y = Where(c, x, s)", ["softplus", "select"]),

@@ -69,6 +69,14 @@ def test_layer(layer):
     assert_matches(nn.Sequential(nn.Linear(3, 4), layer, nn.Linear(4, 2)))
 
 
+@pytest.mark.parametrize(
+    ("layer", "name"),
+    [(nn.GELU("tanh"), "gelu_tanh"), (nn.Mish(), "mish"), (nn.Softsign(), "softsign")],
+)
+def test_an_activation_that_torch_spells_out_is_one_function(layer, name):
+    assert functions_in(assert_matches(nn.Sequential(nn.Linear(3, 4), layer))) == [name]
+
+
 def assigned(_, x):
     y = torch.zeros(x.shape[0], 2)
     y[:, 0] = x[:, 1] * x[:, 2]

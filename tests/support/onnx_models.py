@@ -1,9 +1,8 @@
 """Small ONNX models for the importers' tests, and ONNX Runtime as a second opinion on them."""
 
-import os
-
 import numpy as np
 import onnx
+import onnxruntime
 from onnx import numpy_helper
 
 from codegen.importers.load import import_model
@@ -25,9 +24,6 @@ def write_model(folder, text, opset=20, **weights):
 
 
 def session(path):
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    import onnxruntime
-
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
     return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])

@@ -5,9 +5,10 @@ import onnx
 
 from codegen.errors import InputError
 from codegen.graph.build import function, stack
+from codegen.graph.kernels import squared_distances
 from codegen.graph.value import Value
 from codegen.importers.from_onnx.operation import Operation, Tensor, Translator
-from codegen.importers.support_vectors import kernel_sum, squared_distances
+from codegen.importers.support_vectors import kernel_sum
 
 
 def scale(op: Operation) -> Value:
@@ -51,8 +52,12 @@ def support_vector_regress(op: Operation) -> Value:
     return sums + np.array(op.attribute("rho", 0.0))
 
 
+def _squared_distances(op: Operation) -> Value:
+    return stack([squared_distances(row, op.constant(1)) for row in _rows(op)])
+
+
 def distances(op: Operation) -> Value:
-    squares = squared_distances(op.signal(), op.constant(1))
+    squares = _squared_distances(op)
     if op.choice("metric", "sqeuclidean", "euclidean") == "sqeuclidean":
         return squares
     return op.named(function("sqrt", squares), "distance")
@@ -66,7 +71,7 @@ def scan(op: Operation) -> list[Tensor]:
             "only skl2onnx's loop over squared distances is supported: "
             "export the model with its loop unrolled, or as RNN, GRU or LSTM"
         )
-    return [op.signal(), squared_distances(op.signal(), op.constant(1)).T]
+    return [op.signal(), _squared_distances(op).T]
 
 
 def _is_distance_loop(body: onnx.GraphProto) -> bool:

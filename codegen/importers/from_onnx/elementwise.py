@@ -48,7 +48,11 @@ def multiply(op: Operation) -> Value:
 
 def divide(op: Operation) -> Value:
     a, b = operands(op)
-    return op.named(a / b, "quotient") if isinstance(b, Value) else as_value(a / b)
+    if not isinstance(b, Value):
+        return as_value(a / b)
+    if isinstance(a, Value) and patterns.is_softsign(a, b):
+        return op.named(function("softsign", a), "softsign")
+    return op.named(a / b, "quotient")
 
 
 def power(op: Operation) -> Value:
@@ -143,9 +147,9 @@ def _celu(op: Operation, x: Value) -> Value:
 
 
 def _gelu(op: Operation, x: Value) -> Value:
-    if op.choice("approximate", "none", "tanh") == "none":
-        return function("gelu", x)
-    return x * function("sigmoid", math.sqrt(8 / math.pi) * (x + 0.044715 * x**3))
+    return function(
+        "gelu" if op.choice("approximate", "none", "tanh") == "none" else "gelu_tanh", x
+    )
 
 
 def _swish(op: Operation, x: Value) -> Value:
@@ -161,7 +165,19 @@ def _smooth(name: str) -> Callable[[Operation, Value], Value]:
     return lambda _, x: function(name, x)
 
 
-SMOOTH = ("Atan", "Erf", "Exp", "Log", "Sigmoid", "Sin", "Softplus", "Sqrt", "Tanh")
+SMOOTH = (
+    "Atan",
+    "Erf",
+    "Exp",
+    "Log",
+    "Mish",
+    "Sigmoid",
+    "Sin",
+    "Softplus",
+    "Softsign",
+    "Sqrt",
+    "Tanh",
+)
 CURVES: dict[str, Callable[[Operation, Value], Value]] = {
     **{name: _smooth(name.lower()) for name in SMOOTH},
     "Abs": lambda _, x: abs(x),
@@ -169,19 +185,17 @@ CURVES: dict[str, Callable[[Operation, Value], Value]] = {
     "Cos": lambda _, x: function("sin", x + math.pi / 2),
     "Cosh": lambda _, x: (function("exp", x) + function("exp", -x)) / 2,
     "Elu": lambda op, x: _exponential_unit(x, op.attribute("alpha", 1.0)),
+    "Erfc": lambda _, x: 1 - function("erf", x),
     "Gelu": _gelu,
     "HardSigmoid": _hard_sigmoid,
     "HardSwish": lambda _, x: x * clip(x / 6 + 0.5, 0.0, 1.0),
     "LeakyRelu": lambda op, x: build.leaky_relu(x, op.attribute("alpha", 0.01)),
-    "Mish": lambda _, x: x * function("tanh", function("softplus", x)),
     "PRelu": lambda op, x: build.leaky_relu(x, np.broadcast_to(op.constant(1), x.shape)),
     "Reciprocal": lambda _, x: 1.0 / x,
     "Relu": lambda _, x: relu(x),
     "Selu": _selu,
     "Sign": lambda _, x: (x > 0) - (x < 0),
     "Sinh": lambda _, x: (function("exp", x) - function("exp", -x)) / 2,
-    # The clip changes nothing, but lets the divisor be proved positive.
-    "Softsign": lambda _, x: x / (1 + relu(abs(x))),
     "Swish": _swish,
     "ThresholdedRelu": lambda op, x: build.where(x > op.attribute("alpha", 1.0), x, 0.0),
 }

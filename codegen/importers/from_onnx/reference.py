@@ -31,6 +31,13 @@ class Erf(OpRun):
         return (special.erf(x),)
 
 
+class Erfc(OpRun):
+    """No ONNX operator, but tf2onnx leaves it in Keras's GELU."""
+
+    def _run(self, x: Array) -> tuple[Array]:
+        return (special.erfc(x),)
+
+
 class BatchNormalization(OpRun):
     """The reference's own mixes in the batch's statistics before opset 14."""
 
@@ -42,7 +49,7 @@ class BatchNormalization(OpRun):
 class MaxPool(op_max_pool.MaxPool):
     """The reference's own misreads uneven padding where the strides are 1."""
 
-    def _run(self, x: Array, **settings: Any) -> Any:
+    def _run(self, x: Array, **settings: Any) -> Any:  # type: ignore[override]
         run: Any = self._max_pool if settings["pads"] else super()._run
         return run(x, **settings)
 
@@ -54,7 +61,7 @@ class RNN(op_rnn.RNN_14):
         return {"Relu": lambda x: np.maximum(x, 0), "Sigmoid": special.expit, "Tanh": np.tanh}[name]
 
 
-CORRECTIONS: list[type[OpRun]] = [BatchNormalization, CDist, Erf, MaxPool, RNN]
+CORRECTIONS: list[type[OpRun]] = [BatchNormalization, CDist, Erf, Erfc, MaxPool, RNN]
 
 
 def run_node(op: Operation, inputs: Sequence[Array | None]) -> list[Array]:

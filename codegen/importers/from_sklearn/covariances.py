@@ -9,9 +9,9 @@ from sklearn.gaussian_process import kernels
 from codegen.arrays import Floats
 from codegen.errors import InputError
 from codegen.graph.build import function
-from codegen.graph.kernels import rbf_sum
+from codegen.graph.kernels import rbf_sum, squared_distances
 from codegen.graph.value import Value, as_value
-from codegen.importers.support_vectors import kernel_sum, squared_distances
+from codegen.importers.support_vectors import kernel_sum
 
 MATERN_POLYNOMIALS = {0.5: (0.0, 0.0), 1.5: (1.0, 0.0), 2.5: (1.0, 1 / 3)}
 """By nu, the a and b of (1 + a r + b r^2) exp(-r), where r is the distance times sqrt(2 nu)."""
@@ -45,8 +45,7 @@ def _covariances(kernel: Any, x: Value, centres: Floats) -> Value:
     """kernel(x, centres[i]) for each i."""
 
     def squares(factor: float) -> Value:
-        gain = math.sqrt(factor) / np.ravel(kernel.length_scale)
-        return squared_distances(x * gain, centres * gain)
+        return squared_distances(x, centres, np.ravel(kernel.length_scale), factor)
 
     kind = type(kernel)
     if kind is kernels.Sum or kind is kernels.Product:
@@ -57,7 +56,7 @@ def _covariances(kernel: Any, x: Value, centres: Floats) -> Value:
     if kind is kernels.DotProduct:
         return as_value(centres @ x + kernel.sigma_0**2)
     if kind is kernels.RBF:
-        return function("exp", -squares(0.5))
+        return function("exp", squares(-0.5))
     if kind is kernels.RationalQuadratic:
         return function("exp", function("log", 1 + squares(0.5 / kernel.alpha)) * -kernel.alpha)
     if kind is kernels.Matern and kernel.nu in MATERN_POLYNOMIALS:
