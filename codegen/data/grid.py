@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -21,7 +20,7 @@ SAMPLE_ROWS = 400
 WHITESPACE = " "
 SINGLE_COLUMN = "\x1f"
 SEPARATORS = ("\t", ";", "|", ",", WHITESPACE)
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252", "utf_16_le", "utf_16_be"]
 WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -95,16 +94,22 @@ def _encoding(path: Path, content: bytes) -> str:
     end = 1 << 16
     while content[end : end + 4] and not content[end - 4 : end].isascii():
         end += 4
-    match = charset_normalizer.from_bytes(
+    matches = charset_normalizer.from_bytes(
         content[:end], cp_isolation=ENCODINGS, threshold=10, preemptive_behaviour=False
-    ).best()
-    if match is None or "\0" in str(match):
+    )
+    # A header is too short to judge by its language, so the commonest encoding that fits wins.
+    readable = (found for found in matches if "\0" not in str(found))
+    match = min(readable, key=lambda found: ENCODINGS.index(found.encoding), default=None)
+    if match is None:
         raise InputError(f"{path} is not a table: save it as CSV in UTF-8, or as xlsx")
     return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
 
 
 def _separated(text: Text) -> Text:
-    """The text with the separator that makes the best table of numbers of it."""
+    """The text with the separator that makes the best table of numbers of it.
+
+    General dialect sniffers do not know that the cells are numbers, and split `1,5 2,5` in three.
+    """
     lines = [line.strip() for line in islice(text.lines(), SAMPLE_ROWS) if line.strip()]
     if lines and (hint := re.fullmatch(r'"?sep=([^"])"?', lines[0], re.IGNORECASE)):
         return replace(text, separator=hint[1])
@@ -124,16 +129,15 @@ def _one_column_with_decimal_commas(lines: list[str]) -> bool:
 
 
 def _merit(text: Text) -> tuple[float, bool]:
-    """The share of cells that are numbers in rows of the usual width, and whether rows split."""
+    """The share of cells that are numbers, and whether the separator splits the rows at all."""
     try:
         rows = [row for row in islice(text.reader(), SAMPLE_ROWS) if filled(row)]
     except csv.Error:
         return 0.0, False
     body = rows[len(rows) // 2 :][-40:]
-    width = Counter(map(len, body)).most_common(1)[0][0] if body else 0
-    if width < 2:
-        return 0.0, False
     shares = [sum(map(is_number, row)) / filled(row) for row in body if len(row) > 1]
+    if not shares or 2 * len(shares) < len(body):
+        return 0.0, False
     return sum(shares) / len(body), True
 
 

@@ -1,6 +1,7 @@
 """Where a table's header and data lie among its titles, comments and empty rows."""
 
 import re
+import statistics
 from dataclasses import dataclass
 
 from codegen.data.grid import Row, filled
@@ -8,8 +9,9 @@ from codegen.data.numbers import is_number
 
 _MISSING = re.compile(r"#?n/?a|null|none|err(or)?|[-?]*|#[A-Z/0]+[!?]|#+", re.IGNORECASE)
 _UNIT = re.compile(
-    r"\[.*\]|\(.*\)|[-%]?|°[CF]?|([mkMcµu]?(m|s|N|Nm|Pa|V|A|W|g|Hz|bar|l)|K|deg|rad|rpm|psi)"
-    r"(/(s|min|h)[2²]?)?"
+    r"\[.*\]|\(.*\)|[-%]?|°[CF]?|([mkcµμu]?(m|s|N|Nm|Pa|V|A|W|g|Hz|bar|l)|K|deg|rad|rpm|psi)"
+    r"(/(s|min|h)[2²]?)?",
+    re.IGNORECASE,
 )
 
 
@@ -35,28 +37,34 @@ def is_remark(row: Row) -> bool:
 
 def find_layout(sample: list[Row], positional: bool) -> Layout:
     rows = {index: row for index, row in enumerate(sample) if filled(row)}
-    numeric = _number_columns([row for row in rows.values() if not is_remark(row)])
-    first = next(
-        (i for i, row in rows.items() if _numbers_in(row, numeric) == len(numeric) > 0),
-        len(sample),
-    )
-    above = {i: _uncommented(row, positional) for i, row in rows.items() if i < first}
-    body = [row for i, row in rows.items() if i >= first and not is_remark(row)]
-    width = _width(body[0]) if body else 1
+    plain = {index: row for index, row in rows.items() if not is_remark(row)}
+    numeric = _number_columns(list(plain.values()))
+    first = next((i for i, row in plain.items() if _is_data(row, numeric)), len(sample))
+    widths = [_width(row) for i, row in plain.items() if i >= first] or [1]
+    width = max(widths) if positional else statistics.mode(widths)
     least = max(numeric, default=0) + 1 if positional else width
+
+    above = {i: _uncommented(row, positional) for i, row in rows.items() if i < first}
     headings = [i for i, row in above.items() if _is_heading(row, numeric, width, positional)]
-    if not numeric:
-        headings = sorted(headings, key=lambda i: -filled(above[i]))[:1]
     if not headings:
-        partial = (i for i in above if _is_damaged_data(rows[i], numeric, width))
-        width = max(map(_width, body), default=width) if positional else width
-        names = tuple(str(column + 1) for column in range(width))
-        return Layout(names, False, next(partial, first), least)
-    last = header = max(headings, key=lambda i: (not is_remark(rows[i]), i))
-    if header - 1 in headings and all(_UNIT.fullmatch(cell.strip()) for cell in above[header]):
-        header -= filled(above[header - 1]) >= filled(above[header])
+        damaged = (i for i in above if i in plain and _is_damaged_data(rows[i], numeric))
+        return Layout(tuple(map(str, range(1, width + 1))), False, next(damaged, first), least)
+    if not numeric:
+        headings = [max(headings, key=lambda i: filled(above[i]))]
+    last = header = max(headings, key=lambda i: (i in plain, i))
+    if header - 1 in headings and _are_units(above[header], above[header - 1]):
+        header -= 1
     names = tuple(" ".join(cell.split()) for cell in above[header][: _width(above[header])])
     return Layout(names, True, last + 1, min(least, len(names)))
+
+
+def _is_data(row: Row, numeric: list[int]) -> bool:
+    return 2 * _numbers_in(row, numeric) > len(numeric)
+
+
+def _are_units(row: Row, names: Row) -> bool:
+    units = sum(bool(_UNIT.fullmatch(cell.strip())) for cell in row)
+    return 2 * units > len(row) and filled(names) >= filled(row)
 
 
 def _width(row: Row) -> int:
@@ -92,10 +100,12 @@ def _is_heading(row: Row, numeric: list[int], width: int, positional: bool) -> b
     return filled(row) >= min(2, len(numeric)) and _width(row) > min(numeric, default=0)
 
 
-def _is_damaged_data(row: Row, numeric: list[int], width: int) -> bool:
+def _is_damaged_data(row: Row, numeric: list[int]) -> bool:
     """Such a row is not skipped as a title: reading it reports the fault."""
-    if is_remark(row):
-        return False
-    if len(row) >= width and _numbers_in(row, numeric):
-        return True
-    return all(is_number(cell) or _MISSING.fullmatch(cell.strip()) for cell in row)
+    words = [
+        c for c, cell in enumerate(row) if not (is_number(cell) or _MISSING.fullmatch(cell.strip()))
+    ]
+    misplaced = len(set(words) & set(numeric))
+    if _numbers_in(row, numeric):
+        return misplaced == 0 or (misplaced == 1 and len(row) > max(numeric))
+    return not words or (misplaced == 0 and len(row) > max(numeric, default=0))

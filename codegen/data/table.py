@@ -55,6 +55,9 @@ class Table:
 
     def _find(self, name: str) -> int:
         found = [i for i, known in enumerate(self.names) if _key(known) == _key(name)]
+        # Case tells short symbols apart, such as t and T, but not words.
+        if not found and len(name) > 2:
+            found = [i for i, n in enumerate(self.names) if _key(n).lower() == _key(name).lower()]
         if len(found) > 1:
             places = " and ".join(str(column + 1) for column in found)
             raise InputError(f"{self.path}: columns {places} are both named {name!r}: rename one")

@@ -20,7 +20,8 @@ except ImportError:
         'Or set optimizer = "lm", without dropout, batch and learning_rate'
     ) from None
 
-STEPS = 12_000
+EPOCHS = 200
+LEAST_STEPS, MOST_STEPS = 2000, 12_000
 BATCH = 256
 RATE = 1e-2
 L2 = 1e-8
@@ -84,15 +85,14 @@ class Adam:
                 raise CheckError("training diverged: lower learning_rate")
             best, stale = (latest, 0) if latest.cost < best.cost else (best, stale + 1)
             if stale == PATIENCE:
-                periods = [
-                    rate * share * np.ones(len(p))
-                    for share, p in zip((0.3, 0.1, 0.01), periods, strict=False)
-                ]
+                periods = [period / 4 ** (i + 1) for i, period in enumerate(periods[:3])]
         return best
 
     def _schedule(self, steps_per_epoch: int) -> Floats:
         """A short warm-up, then half a cosine down to nothing."""
-        steps = self.settings.epochs * steps_per_epoch if self.settings.epochs else STEPS
+        steps = min(max(EPOCHS * steps_per_epoch, LEAST_STEPS), MOST_STEPS)
+        if self.settings.epochs:
+            steps = self.settings.epochs * steps_per_epoch
         peak = self.settings.learning_rate or RATE * min(1, 48 / max(self.network.widths))
         if self.finishing:
             steps, peak = steps // 6 + 1, peak / 20

@@ -14,7 +14,7 @@ from codegen.arrays import Floats
 from codegen.models.jobs import Report, part, run_jobs, silent
 from codegen.models.marquardt import Marquardt, Solution
 from codegen.models.narx import FreeRun, Narx, OneStep
-from codegen.models.network import Network
+from codegen.models.network import DEFAULT_ACTIVATION, Network
 from codegen.models.settings import ModelSettings
 
 AUTO_LAGS = (1, 2, 3, 5, 8, 12)
@@ -74,7 +74,9 @@ class Identification:
         u, y = self.u[:SEARCH_ROWS], self.y[:SEARCH_ROWS]
         hidden = HIDDEN if self.settings.hidden is None else self.settings.hidden
         regressors = (lags + 1) * u.shape[1] + lags * y.shape[1]
-        network = Network((regressors, *hidden, y.shape[1]), self.settings.activation)
+        network = Network(
+            (regressors, *hidden, y.shape[1]), self.settings.activation or DEFAULT_ACTIVATION
+        )
         model, rng = Narx(network, lags), np.random.default_rng([self.seed, lags, restart])
         one_step, weights = OneStep(model, u, y), np.zeros(model.size)
         weights[: network.size] = network.random_weights(

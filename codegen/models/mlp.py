@@ -1,5 +1,6 @@
 """Fitting a dense network to rows."""
 
+import importlib
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -9,7 +10,7 @@ from codegen.arrays import Floats
 from codegen.graph.value import Value
 from codegen.models.jobs import Report
 from codegen.models.marquardt import Marquardt, Solution
-from codegen.models.network import Network
+from codegen.models.network import DEFAULT_ACTIVATION, Network
 from codegen.models.settings import ModelSettings
 
 MOST_WEIGHTS_FOR_LM = 2000
@@ -59,8 +60,14 @@ class NetworkLearner:
     @classmethod
     def for_table(cls, settings: ModelSettings, x: Floats, y: Floats, prefix: str = "") -> Self:
         hidden = _default_hidden(x, y) if settings.hidden is None else settings.hidden
-        network = Network((x.shape[1], *hidden, y.shape[1]), settings.activation)
-        return cls(settings, network, y.size, prefix)
+        network = Network(
+            (x.shape[1], *hidden, y.shape[1]), settings.activation or DEFAULT_ACTIVATION
+        )
+        learner = cls(settings, network, y.size, prefix)
+        if learner.uses_adam:
+            # A missing torch is reported before any worker starts.
+            importlib.import_module("codegen.models.adam")
+        return learner
 
     @property
     def uses_adam(self) -> bool:
@@ -78,11 +85,13 @@ class NetworkLearner:
 
     @property
     def seconds(self) -> float:
-        return 10.0 if self.uses_adam else self.steps * self._seconds_per_step / 2
+        if self.uses_adam:
+            return 4e-4 * (self.settings.epochs or 2000) * (1 + self.residuals / 1000)
+        return self.steps * self._seconds_per_step / 2
 
     @property
     def restarts(self) -> int:
-        most = 32 if self.settings.monotone else 8
+        most = 1 if self.uses_adam else 32 if self.settings.monotone else 8
         return self.settings.restarts or int(np.clip(1 / self.seconds, 1, most))
 
     def fit(

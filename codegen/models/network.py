@@ -12,6 +12,8 @@ from codegen.graph import build
 from codegen.graph.functions import FUNCTIONS, Smooth
 from codegen.graph.value import Value
 
+DEFAULT_ACTIVATION = "tanh"
+
 
 def _rectifier(leak: float) -> Smooth:
     return Smooth(lambda z: np.maximum(z, leak * z), lambda z: np.maximum(np.sign(z), leak))

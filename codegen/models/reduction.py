@@ -14,7 +14,9 @@ from codegen.graph.kernels import rbf_sum
 from codegen.graph.value import Value
 
 MODERATE_SUM = 600.0
-"""Of |coefficients|, where an output's span is 2. Terms that cancel cost bits on the target."""
+LARGEST_SUM = 10_000.0
+"""Of |coefficients|, where an output's span is 2. Terms that cancel cost bits on the target, so
+a sum is made moderate where that takes few more centres, and never left above the largest."""
 PENALTIES = (1e-13, 1e-12, 1e-11, 1e-10, 1e-9, 1e-8, 1e-7)
 """On the squared coefficients, beside the mean squared error."""
 NEIGHBOURS = 4
@@ -62,10 +64,14 @@ def build_reduced(exact: KernelSum, x: Value, rows: Floats, tolerances: Floats) 
 def reduce_centres(exact: KernelSum, rows: Floats, limits: Floats) -> tuple[Ints, KernelSum] | None:
     """The centres kept and their sum, or None where nothing smaller stays within the limits."""
     search = _Search(exact, rows, limits)
-    best = None
+    best: tuple[Ints, KernelSum] | None = None
+    fewest = len(exact.centres)
     for penalty in PENALTIES:
         found = search.smallest(penalty)
         if found is None:
+            break
+        fewest = min(fewest, len(found[0]))
+        if best and best[1].weight <= LARGEST_SUM and len(found[0]) > 1.1 * fewest + 1:
             break
         best = found
         if found[1].weight <= MODERATE_SUM:

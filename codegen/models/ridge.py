@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve, lapack
 
 from codegen.arrays import Floats
-from codegen.models.reduction import CHUNK, MODERATE_SUM, KernelSum, kernel
+from codegen.models.reduction import CHUNK, LARGEST_SUM, KernelSum, kernel
 from codegen.models.settings import ModelSettings
 
 MOST_CENTRES = 2000
@@ -40,7 +40,7 @@ class Ridge:
             normal = gram + ridge * covariance
             for penalty in max(least, 1e-14 * normal.trace()) * 3.0 ** np.arange(30):
                 column = cho_solve(cho_factor(normal + penalty * identity), moment)
-                if abs(column).sum() <= MODERATE_SUM:
+                if abs(column).sum() <= LARGEST_SUM:
                     break
             columns.append(column)
         return KernelSum(centres, self.lengths, np.column_stack(columns))
@@ -98,10 +98,10 @@ class _Spectrum:
         return float(ridges[costs.argmin()])
 
     def least_penalty(self, y: Floats, ridge: float) -> tuple[float, float]:
-        """The least penalty that makes the coefficients moderate, and the error that it leaves."""
+        """The least penalty that keeps the coefficients in bounds, and the error that it leaves."""
         gains = self.values / (self.values * (self.values + ridge) + PENALTIES[:, np.newaxis])
         sums = abs((gains * (y @ self.vectors)) @ self.vectors.T).sum(axis=1)
-        first = int(np.argmax(sums <= 0.9 * MODERATE_SUM))
+        first = int(np.argmax(sums <= 0.9 * LARGEST_SUM))
         return PENALTIES[first], float(self._leave_one_out(y, gains[first] * self.values))
 
     def _leave_one_out(self, y: Floats, passed: Floats) -> Floats:

@@ -24,7 +24,7 @@ _KEYS = {
 
 
 class ModelSettings(Record):
-    """None means that the trainer chooses from the data. docs/models.md explains each key."""
+    """None leaves the choice to the trainer. docs/models.md explains each key."""
 
     kind: Literal["mlp", "svr", "gp", "krr"] = "mlp"
     holdout: Share | None = None
@@ -33,7 +33,7 @@ class ModelSettings(Record):
     l2: NonNegative | None = None
 
     hidden: tuple[Count, ...] | None = None
-    activation: Activation = "tanh"
+    activation: Activation | None = None
     monotone: bool = False
     lags: Count | Literal["auto"] | None = None
     optimizer: Literal["lm", "adam"] | None = None
@@ -42,8 +42,8 @@ class ModelSettings(Record):
     learning_rate: Positive | None = None
     batch: Count | None = None
 
-    kernel: Literal["linear", "poly", "rbf"] = "rbf"
-    degree: Annotated[int, Field(ge=1, le=8, strict=True)] = 2
+    kernel: Literal["linear", "poly", "rbf"] | None = None
+    degree: Annotated[int, Field(ge=1, le=8, strict=True)] | None = None
     c: Positive | None = None
     epsilon: NonNegative | None = None
     gamma: Positive | None = None
@@ -78,7 +78,7 @@ class ModelSettings(Record):
 
         refuse(self.chosen - _COMMON - _KEYS[self.kind], f'to a model of kind "{self.kind}"')
         if self.kernel != "poly":
-            refuse({"degree"}, f'to the kernel "{self.kernel}": set kernel = "poly"')
+            refuse({"degree"}, 'unless kernel = "poly"')
         if self.kernel == "linear":
             refuse({"gamma"}, 'to the kernel "linear"')
         if self.holdout is not None:

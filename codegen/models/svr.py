@@ -38,10 +38,10 @@ class VectorLearner:
         return self._tuned(x[rows], y[rows]).fit(x, y, report)
 
     def _tuned(self, x: Floats, y: Floats) -> "Machine":
-        settings, rbf = self.settings, self.settings.kernel == "rbf"
+        settings, rbf = self.settings, self.settings.kernel in ("rbf", None)
         gammas = [g / x.shape[1] for g in (1.0, 0.25, 4.0, 16.0, 64.0)] if rbf else [1.0]
         penalties = [1.0, 10.0, 100.0] if rbf else [1.0, 10.0]
-        degree = {"rbf": None, "linear": 1, "poly": settings.degree}[settings.kernel]
+        degree = None if rbf else 1 if settings.kernel == "linear" else settings.degree or 2
         tube = LEAST_EPSILON if settings.epsilon is None else settings.epsilon
         machines = [
             Machine(degree, gamma, c, np.full(y.shape[1], tube))
