@@ -4,7 +4,7 @@ Addresses count 16-bit holding registers from 0. A *word* is 32 bits in two regi
 """
 
 from dataclasses import dataclass
-from enum import IntEnum
+from enum import IntEnum, IntFlag
 
 LINK_VERSION = 0xC601
 """High byte: this is a mailbox. Low byte: the revision of the layout."""
@@ -32,10 +32,11 @@ class Register(IntEnum):
     RESULT = 9
     CYCLES_HIGH = 10
     CYCLES_LOW = 11
-    # Written by the host. 15 is reserved.
+    # Written by the host.
     COMMAND = 12
     COUNT = 13
     SEQUENCE = 14
+    LOOP_START = 15  # The target's, though: it undoes a write.
     REQUEST_START = 16
 
 
@@ -43,12 +44,65 @@ class Command(IntEnum):
     RESET = 1
     RUN = 2
     SET_PARAMETERS = 3
+    ARM = 4
+    DRIVE = 5
+    DISARM = 6
 
 
 class Result(IntEnum):
     OK = 0
     UNKNOWN_COMMAND = 1
     BAD_COUNT = 2
+    ARMED = 3
+
+
+class LoopRegister(IntEnum):
+    """The head of the loop block, counted from the address in `Register.LOOP_START`."""
+
+    MODE = 0
+    FAULTS = 1
+    LOST_INPUT = 2
+    READING_COUNT = 3
+    PERIOD_US_HIGH = 4
+    PERIOD_US_LOW = 5
+    WIRING_HIGH = 6
+    WIRING_LOW = 7
+    STEP_HIGH = 8
+    STEP_LOW = 9
+    STATUS_HIGH = 10
+    STATUS_LOW = 11
+    INPUTS = 12
+
+
+class Mode(IntEnum):
+    """The outputs are safe in every mode but RUNNING and DRIVEN."""
+
+    DISARMED = 0
+    FAULTED = 1
+    STARTING = 2
+    RUNNING = 3
+    DRIVEN = 4
+
+    @property
+    def armed(self) -> bool:
+        return self >= Mode.STARTING
+
+
+class Fault(IntFlag):
+    OVERRUN = 1 << 0
+    LOST_SENSOR = 1 << 1
+    SILENT_HOST = 1 << 2
+    WATCHDOG = 1 << 3
+    DRIVE = 1 << 4
+
+
+FAULT_MEANINGS = {
+    Fault.OVERRUN: "a step did not end within its period",
+    Fault.LOST_SENSOR: "a sensor gave no valid reading",
+    Fault.SILENT_HOST: "the host fell silent",
+    Fault.WATCHDOG: "the watchdog reset the target",
+    Fault.DRIVE: "the CANopen drive fell silent, faulted or did not start",
+}
 
 
 def next_sequence(done: int) -> int:
@@ -90,3 +144,51 @@ class Layout:
             Register.BATCH: self.batch,
             Register.REPLY_START: self.reply_start,
         }
+
+
+@dataclass(frozen=True)
+class LoopLayout:
+    """The addresses in the loop block of a target that has a control loop."""
+
+    start: int
+    inputs: int
+    outputs: int
+    readings: int = 0
+
+    @property
+    def input_start(self) -> int:
+        return self.start + LoopRegister.INPUTS
+
+    @property
+    def reading_start(self) -> int:
+        return self.input_start + 2 * self.inputs
+
+    @property
+    def output_start(self) -> int:
+        return self.reading_start + 2 * self.readings
+
+    @property
+    def step_again(self) -> int:
+        """The last register that the target writes."""
+        return self.output_start + 2 * self.outputs
+
+    @property
+    def timeout(self) -> int:
+        """The first register that the host writes."""
+        return self.step_again + 1
+
+    @property
+    def host_output_start(self) -> int:
+        return self.timeout + 1
+
+    @property
+    def host_input_start(self) -> int:
+        return self.host_output_start + 2 * self.outputs
+
+    @property
+    def feed(self) -> int:
+        return self.host_input_start + 2 * self.inputs
+
+    @property
+    def end(self) -> int:
+        return self.feed + 1
