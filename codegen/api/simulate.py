@@ -1,0 +1,138 @@
+"""`simulate`: the project's plant in closed loop with its controller."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from codegen.api.rows import parameter_values
+from codegen.api.user_code import user_module
+from codegen.errors import InputError
+from codegen.files import write_atomically
+from codegen.host.simulation.plant import Plant
+from codegen.host.simulation.record import FOLDER, PLOT, RECORD, TRACE, SimulationRecord, Source
+from codegen.host.simulation.steppers import FloatStepper, IntegerStepper, LinkStepper, Stepper
+from codegen.host.simulation.trace import Trace
+from codegen.program.program import Program
+from codegen.project.settings import FILE
+from codegen.targets.catalog import require_target
+
+if TYPE_CHECKING:
+    from codegen.api.project import Project
+
+TARGET_STEPS = 300
+"""Unless a number of episodes is asked for, a target starts no episode after so many steps."""
+
+
+class Simulation(NamedTuple):
+    record: SimulationRecord
+    trace: Trace
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return self.record.metrics
+
+
+@contextmanager
+def loaded_plant(project: Project) -> Iterator[Plant]:
+    """The project's plant. Its faults inside the block become errors that give the user's line."""
+    name = project.settings.plant
+    if name is None:
+        raise InputError(f'{FILE} names no plant: add plant = "plant.py" above its first table')
+    with user_module(project.folder, name, []) as module:
+        yield Plant(module, name)
+
+
+def one_at_a_time(
+    plant: Plant,
+    program: Program,
+    stepper: Stepper,
+    episodes: int | None,
+    seed: int,
+    progress: Callable[[str, float], None],
+) -> list[Trace]:
+    """The first episodes on a target: as many as asked for, or else `TARGET_STEPS`' worth."""
+    traces: list[Trace] = []
+    count = episodes or plant.episodes
+    while len(traces) < count:
+        progress("simulating", len(traces) / count)
+        traces.append(plant.run(program, stepper, np.array([len(traces)]), seed))
+        count = episodes or min(count, math.ceil(TARGET_STEPS / traces[0].steps))
+    return traces
+
+
+def simulate(
+    project: Project,
+    progress: Callable[[str, float], None],
+    *,
+    target: str | None,
+    port: str | None,
+    use_float: bool,
+    episodes: int | None,
+    seed: int,
+    parameters: Mapping[str, float],
+    save: bool,
+) -> Simulation:
+    _check_options(target, port, use_float, episodes, seed)
+    source: Source = "float" if use_float else "interpreter"
+    source = "port" if port else "emulator" if target else source
+    with loaded_plant(project) as plant:
+        program = project.program
+        values = parameter_values(program, parameters)
+        parts: list[Trace] = []
+        if target or port:
+            with project.connect(target, port) as link:
+                on_target = LinkStepper(program, link, values)
+                parts = one_at_a_time(plant, program, on_target, episodes, seed, progress)
+        rest = np.arange(len(parts), episodes or plant.episodes)
+        on_host: Stepper = IntegerStepper(program, values)
+        if use_float:
+            on_host = FloatStepper(program, project.system, values)
+        trace = Trace.joined(
+            [*parts, plant.run(program, on_host, rest, seed)] if len(rest) else parts
+        )
+        metrics = plant.metrics(trace)
+        record = SimulationRecord(
+            hash=program.hash,
+            source=source,
+            target=target,
+            port=port,
+            episodes=len(trace.episodes),
+            episodes_on_target=len(parts),
+            steps=trace.steps,
+            seed=seed,
+            parameters=dict(parameters),
+            metrics={name: value for name, value in metrics.items() if math.isfinite(value)},
+            not_finite=tuple(name for name, value in metrics.items() if not math.isfinite(value)),
+            paper=plant.paper,
+        )
+        if save:
+            _save(project.folder / FOLDER, plant, record, trace)
+    progress("simulating", 1.0)
+    return Simulation(record, trace)
+
+
+def _check_options(
+    target: str | None, port: str | None, use_float: bool, episodes: int | None, seed: int
+) -> None:
+    if target:
+        require_target(target)
+    if use_float and (target or port):
+        raise InputError("the float model runs on no target: leave out --float or the target")
+    if episodes is not None and episodes < 1:
+        raise InputError(f"the number of episodes must be at least 1, not {episodes}")
+    if seed < 0:
+        raise InputError(f"the seed must be a whole number from 0 up, not {seed}")
+
+
+def _save(folder: Path, plant: Plant, record: SimulationRecord, trace: Trace) -> None:
+    from codegen.host.simulation.plot import as_png
+
+    write_atomically(folder / PLOT, as_png(trace, record.description, plant.draw))
+    write_atomically(folder / TRACE, trace.as_csv())
+    write_atomically(folder / RECORD, record.model_dump_json(indent=2).encode() + b"\n")

@@ -1,0 +1,1 @@
+"""A user's Python plant in closed loop with the controller (docs/simulation.md)."""
