@@ -80,6 +80,7 @@ class Settings(Record):
     seed: Annotated[int, Field(ge=0, strict=True)] = 0
     period: Positive | None = None
     controller: str | None = None
+    plant: str | None = None
     inputs: tuple[InputEntry, ...] = ()
     models: tuple[ModelEntry, ...] = ()
     outputs: tuple[OutputEntry, ...] = ()
