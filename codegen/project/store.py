@@ -46,7 +46,7 @@ def file_digest(path: Path) -> str:
 
 
 def settings_digest(settings: Settings) -> str:
-    return digest(settings.model_dump_json(exclude_defaults=True).encode())
+    return digest(settings.model_dump_json(exclude_defaults=True, exclude={"plant"}).encode())
 
 
 def read_record(path: Path, kind: type[Stored]) -> Stored:
