@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from codegen.control.builder import Controller
-from codegen.errors import InputError
+from codegen.errors import CheckError, InputError
 from codegen.graph.system import System
 from codegen.project.settings import FILE, Settings
 
@@ -29,6 +29,8 @@ def user_module(folder: Path, name: str, sources: list[str]) -> Iterator[dict[st
     sys.dont_write_bytecode = True
     try:
         yield runpy.run_path(str(path))
+    except CheckError:
+        raise
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
         own = [frame for frame in frames if _is_own(frame.filename, folder)]
