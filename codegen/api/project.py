@@ -29,6 +29,7 @@ from codegen.project.settings import Settings, read_settings
 from codegen.targets.catalog import PORTABLE, TARGETS, require_target
 
 if TYPE_CHECKING:
+    from codegen.api.simulate import Simulation
     from codegen.graph.system import System
     from codegen.host.emulator import Server
     from codegen.host.link import Link
@@ -252,6 +253,31 @@ class Project:
         else:
             outputs, _, status = interpreter.run(program, codes, parameter_codes)
         return Prediction(names, decode(program.outputs, outputs), status)
+
+    def simulate(
+        self,
+        target: str | None = None,
+        port: str | None = None,
+        use_float: bool = False,
+        episodes: int | None = None,
+        seed: int = 0,
+        parameters: Mapping[str, float] | None = None,
+        save: bool = True,
+    ) -> Simulation:
+        """Closes the loop round the project's plant. `save` writes to `build/simulation/`."""
+        from codegen.api.simulate import simulate
+
+        return simulate(
+            self,
+            self._progress,
+            target=target,
+            port=port,
+            use_float=use_float,
+            episodes=episodes,
+            seed=seed,
+            parameters=parameters or {},
+            save=save,
+        )
 
     def _float_run(self, values: Floats, parameters: Floats) -> tuple[Floats, Ints]:
         """An invalid row gives the safe outputs and leaves the state alone, as in integers."""
