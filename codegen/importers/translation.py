@@ -52,11 +52,11 @@ def numbered(name: str, size: int) -> list[str]:
     return [name] if size == 1 else [f"{name}_{i + 1}" for i in range(size)]
 
 
-def require_count(needed: int, given: int) -> None:
+def require_count(needed: int, given: int, tensors: str = "") -> None:
     if needed != given:
         raise InputError(
             f"the model has {needed} inputs, but {given} ranges or columns were given: "
-            "give one for each input, in order"
+            f"give one for each input, in order{tensors and ': ' + tensors}"
         )
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from support.onnx_models import import_and_compare, write_model
+from support.onnx_models import functions_in, import_and_compare, write_model
 
 from codegen.errors import CheckError, InputError
 from codegen.graph.build import function
@@ -60,6 +60,14 @@ def test_old_matlab_export(tmp_path):
         s = Sub<broadcast=1>(input, b) out = Gemm<broadcast=1, transB=1>(s, w, b) }"""
     system = import_model(write_model(tmp_path, text, 6, w=W, b=[1.0, 1.0]), [0, 0], [3, 3])
     assert at(system, 2, 3) == [6, 12]
+
+
+def test_the_erfc_that_tf2onnx_leaves_in_gelu(tmp_path):
+    text = """(float[N,1] x) => (float[N,1] Identity) {
+        n = Mul(x, k) e = Erfc(n) h = Mul(half, x) Identity = Mul(h, e) }"""
+    system = import_model(write_model(tmp_path, text, k=-(0.5**0.5), half=0.5), [-2], [2])
+    assert at(system, 1) == pytest.approx([0.8413447])
+    assert (functions_in(system), names(system.outputs)) == (["gelu"], ["y"])
 
 
 def test_local_functions(tmp_path):

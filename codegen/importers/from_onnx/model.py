@@ -14,7 +14,7 @@ from codegen.importers.from_onnx import signature, stepping
 from codegen.importers.from_onnx.operation import Array, Context
 from codegen.importers.from_onnx.recurrent import STATES
 from codegen.importers.from_onnx.reference import Original
-from codegen.importers.from_onnx.walk import walk
+from codegen.importers.from_onnx.walk import require_known_operators, walk
 from codegen.importers.translation import Translation, record, require_size
 
 SCAN_BATCH = 200
@@ -26,6 +26,7 @@ def translate_model(model: onnx.ModelProto, count: int) -> Translation:
 
     A recurrent model loses the outputs that only hand its state back.
     """
+    require_known_operators(model.graph)
     inputs = signature.declared_inputs(model.graph)
     if stepping.layers(model.graph):
         plan = stepping.plan(model, inputs)

@@ -16,7 +16,9 @@ from codegen.importers.translation import numbered, require_count, require_size
 Vector = TypeVar("Vector", Value, Floats)
 Declared = list[int | None]
 """A shape in which None is a symbolic axis."""
-EXPORTER_NAME = re.compile(r".*(::|/).*|\d+|input\.\d+|(Stateful)?PartitionedCall.*|")
+EXPORTER_NAME = re.compile(
+    r".*(::|/).*|\d+|input\.\d+|Identity(_\d+)?(:0)?|(Stateful)?PartitionedCall.*|"
+)
 
 
 def declared_inputs(graph: onnx.GraphProto) -> dict[str, Declared]:
@@ -64,7 +66,7 @@ def input_shapes(inputs: dict[str, Declared], count: int) -> dict[str, Shape]:
         if free:
             shapes[name] = (*shapes[name][: free[-1]], count // size, *shapes[name][free[-1] + 1 :])
             return shapes
-    require_count(size, count)
+    require_count(size, count, ", ".join(f"{name!r} {shape}" for name, shape in shapes.items()))
     return shapes
 
 

@@ -40,7 +40,7 @@ REMEDIES = {
     ("Random", "Bernoulli", "Multinomial"): (
         "it draws random numbers: export the model's deterministic form"
     ),
-    ("Loop",): "export the model with its loop unrolled, or as RNN, GRU or LSTM",
+    ("Loop",): "export it as RNN, GRU or LSTM, or with its loop unrolled (unroll=True in Keras)",
 }
 MALFORMED = (ArithmeticError, AssertionError, AttributeError, LookupError, RuntimeError, TypeError)
 
@@ -52,17 +52,24 @@ def walk(graph: onnx.GraphProto, given: dict[str, Tensor], context: Context) -> 
         try:
             results = _translate(node, known, context)
         except InputError as error:
-            raise InputError(f"{describe(node)}: {error}") from error
+            raise InputError(f"{_describe(node)}: {error}") from error
         except (*MALFORMED, ValueError, onnx.defs.SchemaError) as error:
             raise InputError(
-                f"{describe(node)}: its inputs or attributes do not fit the operator ({error}): "
+                f"{_describe(node)}: its inputs or attributes do not fit the operator ({error}): "
                 "export the model again"
             ) from error
         known.update(zip(node.output, results, strict=False))
     return [_look_up(output.name, known) for output in graph.output]
 
 
-def describe(node: onnx.NodeProto) -> str:
+def require_known_operators(graph: onnx.GraphProto) -> None:
+    """Comes first, since no other remark on a model helps if one of its nodes is refused."""
+    for node in graph.node:
+        if _operator(node) not in (*TRANSLATORS, *CONSTANT_ONLY, "If"):
+            raise InputError(f"{_describe(node)}: {_remedy(node)}")
+
+
+def _describe(node: onnx.NodeProto) -> str:
     return f"node {node.name or ', '.join(node.output)!r} ({_operator(node)})"
 
 
