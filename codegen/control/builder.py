@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from codegen.arrays import Record
 from codegen.errors import InputError
 from codegen.graph import build, nodes
+from codegen.graph.branches import quiet_branches
 from codegen.graph.system import Result, System, Variable
 from codegen.graph.value import Operand, Value, as_value
 from codegen.program.status import FIRST_USER_BIT, Status
@@ -197,7 +198,9 @@ class Controller:
             outputs=outputs,
             flags=tuple(self._flags),
             period=self._period,
-            graph=build.graph_of(argument, build.join(results), low, high, [*self._flags.values()]),
+            graph=quiet_branches(
+                build.graph_of(argument, build.join(results), low, high, [*self._flags.values()])
+            ),
         )
 
 

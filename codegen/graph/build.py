@@ -40,7 +40,7 @@ def clip(x: Operand, low: ArrayLike = -np.inf, high: ArrayLike = np.inf, flag: i
     x = as_value(x)
     lows, highs = (np.broadcast_to(np.asarray(end, float), x.shape).ravel() for end in (low, high))
     if not (lows <= highs).all():
-        raise InputError(f"the lower limit {low} is not below the upper limit {high}")
+        raise InputError(f"the lower limit {low!s} is not below the upper limit {high!s}")
     return elementwise(nodes.Clip, x, low=lows, high=highs, flag=flag)
 
 
@@ -62,7 +62,7 @@ def relu(x: Operand) -> Value:
 
 
 def leaky_relu(x: Value, slope: ArrayLike = LEAKY_SLOPE) -> Value:
-    return x * slope + relu(x) * (1 - np.asarray(slope, float))
+    return x * slope + relu(x) * np.asarray(1 - np.asarray(slope, float))
 
 
 def function(name: str, x: Operand) -> Value:

@@ -138,7 +138,7 @@ def _enclose_node(node: nodes.AnyNode, args: list[Enclosure], box: Enclosure) ->
                 return _interval(a, np.maximum(low, mean.low), high)
             return _interval(a, low, np.minimum(high, mean.high))
         case nodes.Negative():
-            return _interval(a, (a.high < 0) * 1.0, (a.low < 0) * 1.0)
+            return _interval(a, (a.high < 0).astype(float), (a.low < 0).astype(float))
         case nodes.Select():
             _, one, other = args
             may, must = a.high > 0.5, a.low > 0.5

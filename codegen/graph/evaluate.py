@@ -48,9 +48,9 @@ def apply(node: nodes.AnyNode, args: list[Floats], status: Ints, watch: Watch | 
         case nodes.Index():
             table = args[0].reshape(rows, -1, node.size)
             row = np.clip(np.floor(args[1][:, 0] + 0.5), 0, table.shape[1] - 1).astype(int)
-            return table[np.arange(rows), row]
+            return np.asarray(table[np.arange(rows), row])
         case nodes.ArgMin():
-            return np.argmin(args[0], axis=1, keepdims=True).astype(float)
+            return np.asarray(args[0].argmin(axis=1, keepdims=True), dtype=float)
         case nodes.Call():
             return node_values(node.body, args[0], status, watch=watch)[-1]
         case nodes.Loop():

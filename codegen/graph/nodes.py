@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import hashlib
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 from pydantic import Field, PlainSerializer, PlainValidator
 from scipy.sparse import csr_array
@@ -17,6 +17,7 @@ from codegen.arrays import Floats, Record, StoredFloats
 
 
 def _read_matrix(value: Any) -> csr_array:
+    matrix: Any
     if isinstance(value, dict):
         parts = value["values"], value["columns"], value["row_starts"]
         matrix = csr_array(parts, shape=tuple(value["shape"]), dtype=float)
@@ -25,7 +26,7 @@ def _read_matrix(value: Any) -> csr_array:
         matrix = csr_array(value, dtype=float, copy=True)
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
-    return matrix
+    return cast(csr_array, matrix)
 
 
 def _write_matrix(matrix: csr_array) -> dict[str, Any]:

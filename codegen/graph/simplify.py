@@ -59,7 +59,9 @@ def _named(graph: nodes.Graph) -> nodes.Graph:
 
 def _reports(node: nodes.AnyNode) -> bool:
     """Whether the node matters for its flag alone. A saturation that nothing reads does not."""
-    return isinstance(node, nodes.Clip) and node.flag not in (0, Status.SATURATED)
+    if not isinstance(node, nodes.Clip) or not node.flag:
+        return False
+    return node.flag != Status.SATURATED or bool((node.low == node.high).all())
 
 
 def split_columns(graph: nodes.Graph, node: nodes.Affine) -> list[sparse.csr_array]:

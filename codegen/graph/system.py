@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import FiniteFloat, PositiveFloat, model_validator
 
 from codegen.arrays import Floats, Ints, Record
+from codegen.graph.branches import quiet_branches
 from codegen.graph.build import clip, join, trace
 from codegen.graph.evaluate import evaluate
 from codegen.graph.nodes import Graph
@@ -82,7 +83,7 @@ class System(Record):
             held = clip(join([following]), low[split:], high[split:], Status.SATURATED)
             return join([results, held])
 
-        graph = trace(step, low, high)
+        graph = quiet_branches(trace(step, low, high))
         return cls(inputs=tuple(inputs), outputs=tuple(outputs), states=tuple(states), graph=graph)
 
     @model_validator(mode="after")

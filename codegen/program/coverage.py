@@ -92,7 +92,7 @@ def _rare(program: Program, pool: Ints, rng: np.random.Generator) -> Ints:
 
     interpreter.step(program, pool, observer=observe)
     found = np.setdiff1d(np.concatenate([[len(pool)], *first.values()]), [len(pool)])
-    return pool[rng.permutation(found)[:MOST_RARE]]
+    return pool.take(rng.permutation(found)[:MOST_RARE], axis=0)
 
 
 def _sequences(program: Program, inputs: Ints, rows: Ints, rng: np.random.Generator) -> list[Ints]:

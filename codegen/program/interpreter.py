@@ -25,7 +25,7 @@ class Step(NamedTuple):
 
 
 def round_shift(values: Ints, shifts: Ints | int) -> Ints:
-    return (values + ((np.int64(1) << shifts) >> 1)) >> shifts
+    return (values + ((1 << shifts) >> 1)) >> shifts
 
 
 def rounded_quotient(dividend: Ints, divisor: Ints, shifts: Ints) -> Ints:
@@ -34,7 +34,8 @@ def rounded_quotient(dividend: Ints, divisor: Ints, shifts: Ints) -> Ints:
 
 def interpolate(table: Ints, position: Ints, shift: int) -> Ints:
     segment, fraction = position >> shift, position & ((1 << shift) - 1)
-    return table[segment] + round_shift(np.diff(table)[segment] * fraction, shift)
+    start: Ints = table[segment]
+    return start + round_shift((table[1:][segment] - start) * fraction, shift)
 
 
 def _sum(operation: ops.Sum, values: Ints) -> Ints:
@@ -42,8 +43,7 @@ def _sum(operation: ops.Sum, values: Ints) -> Ints:
     if operation.columns is not None:
         total = np.einsum("nij,ij->ni", values[:, operation.columns], operation.weights)
     elif isinstance(operation, ops.Dot):
-        # Doubles hold every 32-bit partial sum exactly, and have the fast matrix product.
-        total = (values.astype(float) @ operation.weights.T.astype(float)).astype(np.int64)
+        total = (values @ operation.matrix).astype(np.int64)
     else:
         total = values @ operation.weights.T
     return total + operation.bias
@@ -75,8 +75,8 @@ class Machine:
 
     def clamp(self, values: Ints, low: Ints, high: Ints, flag: int) -> Ints:
         held = np.minimum(np.maximum(values, low), high)
-        if flag:
-            self.status[(held != values).any(axis=1)] |= flag
+        if flag and (moved := held != values).any():
+            self.status[moved.any(axis=1)] |= flag
         return held
 
     def _call(self, number: int, argument: Ints) -> Ints:
@@ -93,12 +93,12 @@ class Machine:
             case ops.Constant():
                 return np.broadcast_to(operation.values, (rows, operation.size))
             case ops.Gather():
-                return np.hstack(args)[:, operation.indices]
+                return np.concatenate(args, axis=1)[:, operation.indices]
             case ops.Dot():
                 return _sum(operation, args[0])
             case ops.WideDot():
                 wide = round_shift(_sum(operation, args[0]), operation.shifts)
-                return np.clip(wide, -INT_MAX, INT_MAX)
+                return np.minimum(np.maximum(wide, -INT_MAX), INT_MAX)
             case ops.Shift():
                 return round_shift(args[0], operation.shifts)
             case ops.Multiply():
@@ -118,7 +118,7 @@ class Machine:
             case ops.Index():
                 return args[0].reshape(rows, -1, operation.size)[np.arange(rows), args[1][:, 0]]
             case ops.ArgMin():
-                return np.argmin(args[0], axis=1, keepdims=True).astype(np.int64)
+                return np.asarray(args[0].argmin(axis=1, keepdims=True), dtype=np.int64)
             case ops.Call():
                 return self._call(operation.routine, args[0])
             case ops.Loop():
@@ -131,6 +131,41 @@ class Machine:
                 assert_never(operation)
 
 
+class _Frame:
+    """What a step does around its operations, with the program's limits looked up once."""
+
+    def __init__(self, program: Program, observer: Observer | None) -> None:
+        self._program, self._observer = program, observer
+        self._safe = defaults(program.outputs)
+        self._guards: dict[ops.Place, tuple[Ints, Ints, int]] = {
+            "inputs": (*limits(program.inputs), Status.INPUT_CLAMPED),
+            "parameters": (*limits(program.parameters), Status.PARAMETER_CLAMPED),
+            "states": (*limits(program.states), Status.SATURATED),
+        }
+
+    def step(self, inputs: Ints, parameters: Ints, states: Ints) -> Step:
+        program, split = self._program, len(self._safe)
+        machine = Machine(program.tables, program.routines, len(inputs), self._observer)
+        given = zip(self._guards.items(), (inputs, parameters, states), strict=True)
+        places = {place: machine.clamp(codes, *guard) for (place, guard), codes in given}
+        results = machine.run(program.operations, places)[program.result]
+        outputs, following = results[:, :split], results[:, split:]
+        if (invalid := (inputs == INVALID_CODE).any(axis=1, keepdims=True)).any():
+            outputs = np.where(invalid, self._safe, outputs)
+            following = np.where(invalid, states, following)
+            machine.status[invalid[:, 0]] = Status.INPUT_INVALID
+        return Step(outputs, following, machine.status)
+
+
+def _each_row(given: Ints | None, signals: Sequence[Signal], rows: int) -> Ints:
+    return np.broadcast_to(defaults(signals) if given is None else given, (rows, len(signals)))
+
+
+def _blank(program: Program, rows: int) -> Step:
+    shapes = (rows, len(program.outputs)), (rows, len(program.states)), rows
+    return Step(*(np.empty(shape, dtype=np.int64) for shape in shapes))
+
+
 def step(
     program: Program,
     inputs: Ints,
@@ -139,50 +174,32 @@ def step(
     observer: Observer | None = None,
 ) -> Step:
     """One step for each row, apart from the others. Parameters and states have their defaults."""
-    rows = len(inputs)
-
-    def each_row(given: Ints | None, signals: Sequence[Signal]) -> Ints:
-        return np.broadcast_to(defaults(signals) if given is None else given, (rows, len(signals)))
-
-    parameters, states = each_row(parameters, program.parameters), each_row(states, program.states)
-    split = len(program.outputs)
-    results = np.empty((rows, split + len(program.states)), dtype=np.int64)
-    status = np.empty(rows, dtype=np.int64)
+    rows, frame = len(inputs), _Frame(program, observer)
+    parameters = _each_row(parameters, program.parameters, rows)
+    states = _each_row(states, program.states, rows)
+    outputs, following, status = result = _blank(program, rows)
     batch = max(1, BATCH_ELEMENTS // _widest(program))
     for start in range(0, rows, batch):
         part = slice(start, start + batch)
-        machine = Machine(program.tables, program.routines, len(status[part]), observer)
-        places: dict[ops.Place, Ints] = {
-            "inputs": machine.clamp(inputs[part], *limits(program.inputs), Status.INPUT_CLAMPED),
-            "parameters": machine.clamp(
-                parameters[part], *limits(program.parameters), Status.PARAMETER_CLAMPED
-            ),
-            "states": machine.clamp(states[part], *limits(program.states), Status.SATURATED),
-        }
-        results[part] = machine.run(program.operations, places)[program.result]
-        status[part] = machine.status
-
-    invalid = (inputs == INVALID_CODE).any(axis=1)
-    results[invalid, :split] = defaults(program.outputs)
-    results[invalid, split:] = states[invalid]
-    status[invalid] = Status.INPUT_INVALID
-    return Step(results[:, :split], results[:, split:], status)
+        outputs[part], following[part], status[part] = frame.step(
+            inputs[part], parameters[part], states[part]
+        )
+    return result
 
 
-def run(
-    program: Program,
-    inputs: Ints,
-    parameters: Ints | None = None,
-    observer: Observer | None = None,
-) -> Step:
+def run(program: Program, inputs: Ints, parameters: Ints | None = None) -> Step:
     """The rows as one sequence of steps from the initial state, with the state after each."""
-    if not program.states or not len(inputs):
-        return step(program, inputs, parameters, observer=observer)
-    steps: list[Step] = []
-    for row in inputs:
-        states = steps[-1].states if steps else None
-        steps.append(step(program, row[np.newaxis], parameters, states, observer))
-    return Step(*(np.concatenate(column) for column in zip(*steps, strict=True)))
+    if not program.states:
+        return step(program, inputs, parameters)
+    rows, frame = len(inputs), _Frame(program, None)
+    parameters = _each_row(parameters, program.parameters, rows)
+    state = _each_row(None, program.states, 1)
+    outputs, states, status = result = _blank(program, rows)
+    for row in range(rows):
+        part = slice(row, row + 1)
+        outputs[part], state, status[part] = frame.step(inputs[part], parameters[part], state)
+        states[part] = state
+    return result
 
 
 def _widest(program: Program) -> int:

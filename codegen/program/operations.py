@@ -5,11 +5,12 @@ operations in the same routine. Below, a, b and c are those vectors, and `round(
 floor(x / 2^s + 1/2). Elementwise operations take vectors of one size.
 """
 
+from functools import cached_property
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from codegen.arrays import Record, StoredFloats, StoredInts
+from codegen.arrays import Floats, Record, StoredFloats, StoredInts
 
 Place = Literal["inputs", "parameters", "states", "argument"]
 
@@ -58,6 +59,11 @@ class Dot(Sum):
     """The sum, whose positive terms and negative terms each fit 32 bits, so any order is safe."""
 
     op: Literal["dot"] = "dot"
+
+    @cached_property
+    def matrix(self) -> Floats:
+        """Doubles hold every 32-bit partial sum exactly, and have the fast matrix product."""
+        return self.weights.T.astype(float)
 
 
 class WideDot(Sum):

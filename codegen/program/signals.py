@@ -53,7 +53,8 @@ def encode(signals: Sequence[Signal], values: Floats) -> Ints:
     offset = np.array([signal.offset for signal in signals])
     with np.errstate(over="ignore"):
         codes = np.floor((values - offset) / [signal.scale for signal in signals] + 0.5)
-    return np.nan_to_num(np.clip(codes, -INT_MAX, INT_MAX), nan=INVALID_CODE).astype(np.int64)
+    held: Floats = np.nan_to_num(np.clip(codes, -INT_MAX, INT_MAX), nan=INVALID_CODE)
+    return held.astype(np.int64)
 
 
 def decode(signals: Sequence[Signal], codes: Ints) -> Floats:

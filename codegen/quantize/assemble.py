@@ -94,14 +94,14 @@ class Assembly:
             result.codes(proved.high) < high + 1.01,
         )
         asm.stage, parts = "outputs", []
-        for group in np.split(np.arange(len(result)), [len(signals.outputs)]):
-            if len(group):
+        for which in np.split(np.arange(len(result)), [len(signals.outputs)]):
+            if len(which):
                 held = asm.clamp(
-                    result.take(group),
-                    np.where(safe_low, low, -INT_MAX)[group],
-                    np.where(safe_high, high, INT_MAX)[group],
+                    result.take(which),
+                    np.where(safe_low, low, -INT_MAX)[which],
+                    np.where(safe_high, high, INT_MAX)[which],
                 )
-                parts.append(asm.clamp(held, low[group], high[group], Status.SATURATED))
+                parts.append(asm.clamp(held, low[which], high[which], Status.SATURATED))
         self.results[id(plan.graph)] = result = join(parts)
         operations, last = asm.finish(result)
         return Program(

@@ -121,10 +121,11 @@ def error_bounds(plan: Plan, assembly: Assembly, measured: Floats) -> list[Bound
 
 @np.errstate(all="ignore")
 def error_shares(plan: Plan, assembly: Assembly, points: Floats) -> dict[str, Floats]:
-    """The most that each stage can add to each output's error at these points."""
+    """About the most that each stage adds to each output's error at these points."""
     shares: dict[str, Floats] = {}
     tape = Tape(plan, assembly, points, points)
     for step, gain in _influences(tape, len(plan.system.outputs)):
         if step.undecided is None:
-            shares[step.stage] = shares.get(step.stage, 0) + np.nan_to_num(_effect(step, gain).size)
+            effect = _effect(step, Ball(gain.middle, np.zeros_like(gain.middle)))
+            shares[step.stage] = shares.get(step.stage, 0) + np.nan_to_num(effect.size)
     return {stage: share.max(axis=0) for stage, share in shares.items()}

@@ -49,6 +49,8 @@ class Rows:
         self._used = np.unique(weights.indices).astype(np.int64)
         terms = np.diff(weights.indptr)
         self.dense = bool(terms.max() >= DENSE_SHARE * len(self._used)) and bool(terms.max() > 1)
+        self._columns: Ints
+        real: Floats
         if self.dense:
             self._columns = np.broadcast_to(self._used, (len(terms), len(self._used)))
             real = weights[:, self._used].toarray()

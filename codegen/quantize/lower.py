@@ -267,8 +267,8 @@ class Lowering:
         number, result = self._link(node)
         skipped = np.arange(isinstance(node, nodes.Loop), len(node.body.low))
         read = convert(self._asm, source, wants.argument_format(node).take(skipped))
-        limits = (whole(read.codes(end[skipped])) for end in (node.body.low, node.body.high))
-        read = self._asm.clamp(read, *limits)
+        low, high = (whole(read.codes(end[skipped])) for end in (node.body.low, node.body.high))
+        read = self._asm.clamp(read, low, high)
         kind, count = (
             (ops.Loop, {"count": node.count}) if isinstance(node, nodes.Loop) else (ops.Call, {})
         )

@@ -31,7 +31,7 @@ def visited(system: System, rows: Floats) -> Floats:
     points[:, : len(system.inputs)] = rows
     if system.states:
         points[1:, -len(system.states) :] = system.run(rows).states[:-1]
-    return np.clip(points, system.graph.low, system.graph.high)
+    return np.asarray(np.clip(points, system.graph.low, system.graph.high))
 
 
 def between(points: Floats, fill: int, rng: np.random.Generator) -> Floats:

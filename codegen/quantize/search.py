@@ -20,7 +20,7 @@ from codegen.quantize.climb import sample_box
 from codegen.quantize.interface import choose_interface, spans
 from codegen.quantize.levels import Judge, cheapest, forgone
 from codegen.quantize.measure import Errors, Trial
-from codegen.quantize.survey import Survey, survey_all, thin, work
+from codegen.quantize.survey import CALIBRATION_ROWS, Survey, survey_all, thin, work
 from codegen.quantize.wants import precise_rows
 
 ROWS_HEADROOM, BOX_HEADROOM = 0.9, 0.7
@@ -125,7 +125,10 @@ def quantize(system: System, rows: Floats | None, name: str, seed: int = 0) -> P
     on_rows = measure.visited(system, rows)
     region = np.vstack([on_rows, measure.between(on_rows, count, rng)]) if len(rows) else None
     sample = box if region is None else thin(region, count, rng)
-    typical = on_rows if len(rows) >= 256 else np.vstack([on_rows, thin(sample, 1024, rng)])
+    if region is None:
+        typical = rng.uniform(graph.low, graph.high, (CALIBRATION_ROWS, len(graph.low)))
+    else:
+        typical = on_rows if len(rows) >= 256 else np.vstack([on_rows, thin(sample, 256, rng)])
     headroom = BOX_HEADROOM if region is None else ROWS_HEADROOM
 
     suspects = box[:0]

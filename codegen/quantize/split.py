@@ -6,6 +6,7 @@ import numpy as np
 
 from codegen.arrays import Floats
 
+MOST_ROUNDS = 40
 Bounds = Callable[[Floats, Floats], Floats]
 """Given the low and high corners of some boxes, gives a row of upper bounds for each."""
 
@@ -29,8 +30,8 @@ def tighten(
     bounds = bounds_of(low, high)
     settled = np.full(len(goals), -np.inf)
     per_call, per_box = effort
-    batch = int(np.clip(budget / per_box / 40, 1, 128))
-    for _ in range(int(budget / (per_call + 2 * batch * per_box))):
+    batch = int(np.clip(budget / per_box / 60, 1, 512))
+    for _ in range(min(MOST_ROUNDS, int(budget / (per_call + 2 * batch * per_box)))):
         excess = np.nan_to_num(((bounds - goals) / units).max(axis=1), nan=np.inf)
         done = excess <= 0
         settled = np.maximum(settled, bounds[done].max(axis=0, initial=-np.inf))

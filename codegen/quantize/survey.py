@@ -195,7 +195,7 @@ def _climb_node(
             part = slice(start, start + batch)
             value = node_values(graph, points[part], last=number)[-1]
             found[part] = value[np.arange(len(value)), element[who[part]]]
-        return found * (2 * is_high[who] - 1)
+        return np.where(is_high[who], found, -found)
 
     return climb(heights, starts, graph.low, graph.high, CLIMB_ROUNDS)
 

@@ -62,7 +62,7 @@ class Step:
 def _passing(hull: Ends, low: Floats, high: Floats) -> Ball:
     """The gain of a clip: 1 inside its limits, 0 outside, anything between across them."""
     inside, outside = (low <= hull[0]) & (hull[1] <= high), (hull[1] <= low) | (high <= hull[0])
-    return Ball.between(inside * 1.0, (inside | ~outside) * 1.0)
+    return Ball.between(inside.astype(float), (inside | ~outside).astype(float))
 
 
 class Tape:
@@ -169,7 +169,7 @@ class Tape:
             case nodes.Extreme():
                 above, below = a[0] >= hulls[1][1], a[1] <= hulls[1][0]
                 wins, loses = (above, below) if node.largest else (below, above)
-                first = Ball.between(wins * 1.0, (wins | ~loses) * 1.0)
+                first = Ball.between(wins.astype(float), (wins | ~loses).astype(float))
                 return step(first, Ball(1 - first.middle, first.radius))
             case nodes.Negative():
                 return self._decision(ends, (a[0] < 0) & (a[1] >= 0) & (a[1] > a[0]), [])
@@ -178,7 +178,7 @@ class Tape:
                 return self._decision(ends, rivals > 1, [])
             case nodes.Select():
                 may, must = a[1] >= 0.5, a[0] > 0.5
-                taken = Ball.between(must * 1.0, may * 1.0)
+                taken = Ball.between(must.astype(float), may.astype(float))
                 links = [Link(args[1], taken), Link(args[2], Ball(1 - taken.middle, taken.radius))]
                 return self._decision(ends, may & ~must, links)
             case nodes.Index():
@@ -200,7 +200,7 @@ class Tape:
 
     def _decision(self, ends: Ends, undecided: Bools, links: list[Link]) -> int:
         """An undecided element keeps its whole range, so every choice made from it is undecided."""
-        number = self._add(links, ends, Ball(np.zeros_like(ends[0]), undecided * 1.0))
+        number = self._add(links, ends, Ball(np.zeros_like(ends[0]), undecided.astype(float)))
         self.steps[number].undecided = undecided
         return number
 

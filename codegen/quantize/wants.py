@@ -41,7 +41,7 @@ class Want(NamedTuple):
     exact: Bools
 
     def take(self, elements: Ints) -> "Want":
-        return Want(*(part[elements] for part in self))
+        return Want(self.step[elements], self.offset[elements], self.exact[elements])
 
 
 def exactly(scale: Floats, offset: Floats | float = 0.0) -> Want:
