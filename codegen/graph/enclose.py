@@ -165,8 +165,7 @@ def _enclose_node(node: nodes.AnyNode, args: list[Enclosure], box: Enclosure) ->
 def reachable_rows(low: Floats, high: Floats, rows: int) -> Floats:
     """For each box, 1 for the rows that an index in low..high can pick and 0 for the others."""
     first, last = (np.clip(np.floor(end + 0.5), 0, rows - 1) for end in (low, high))
-    reached: Floats = ((first <= np.arange(rows)) & (np.arange(rows) <= last)) * 1.0
-    return reached
+    return ((first <= np.arange(rows)) & (np.arange(rows) <= last)).astype(float)
 
 
 def _padded(x: Enclosure, terms: int) -> Enclosure:
