@@ -28,11 +28,12 @@ class Effort(NamedTuple):
 
     unrolled_rows: int
     unrolled_products: int
-    unrolled_pairs: int
+    terms_per_pass: int
+    pairs_per_pass: int
     has_line_tables: bool
 
 
-FAST, COMPACT = Effort(8, 40, 8, True), Effort(4, 12, 2, False)
+FAST, COMPACT = Effort(8, 40, 8, 8, True), Effort(4, 12, 2, 2, False)
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ class _Attempt:
         self._core, self._effort, self.in_code = core, effort, in_code
         self.candidates: list[_Candidate] = []
         self._kernels: list[dict[str, str]] = []
-        style = Style(effort.unrolled_rows, effort.unrolled_products, kernel=self._lower_layer)
+        style = Style(effort.unrolled_rows, effort.unrolled_products, effort.terms_per_pass, wide_sums_wrap=True, kernel=self._lower_layer)
         self._step = lower(program, proof, interface, style, interface.namespace())
         self.size = footprint(self._step, core, effort.has_line_tables)
 
@@ -119,7 +120,7 @@ class _Attempt:
                 ("immediates", immediates.immediates) if is_m3 else ("shifts", shifts.shifts)
             )
         elif len(weights) > 2:
-            name, kernel = "packed", partial(packed.packed, unrolling=self._effort.unrolled_pairs)
+            name, kernel = "packed", partial(packed.packed, unrolling=self._effort.pairs_per_pass)
         else:
             name, kernel = "loops", None
         self._kernels.append({"stage": stage.title, "kernel": name})

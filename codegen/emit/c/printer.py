@@ -95,7 +95,7 @@ class Printer:
                 continue
             lines = self._statement(statement)
             for variable in self._homes.get(id(statement), ()):
-                kind = "int64_t" if variable.wide else "int32_t"
+                kind = ("uint64_t" if self._core else "int64_t") if variable.wide else "int32_t"
                 if lines[0].startswith(f"{variable.name} = "):
                     lines[0] = f"{kind} {lines[0]}"
                 else:
@@ -123,7 +123,11 @@ class Printer:
                 arguments = ", ".join(map(spell, (dividend, divisor, shift)))
                 return [f"{target.name} = {self._helper('divide')}({arguments});"]
             case t.WideStart(target, constant, base):
-                return [f"{target.name} = {spell(t.plus(base or t.Number(0), constant))};"]
+                start = f"{'(uint64_t)' if self._core else ''}{spell(constant)}"
+                return [f"{target.name} = {start}{f' + {base.name}' if base else ''};"]
+            case t.WideAdd(target, left, right) if self._core:
+                self.helpers["add_product"] = None
+                return [f"{self.macro('ADD_PRODUCT')}({target.name}, {spell(left)}, {spell(right)});"]
             case t.WideAdd(target, left, right):
                 product = f"(int64_t){self._operand(left)} * {self._operand(right)}"
                 return [f"{target.name} += {product};"]
@@ -147,6 +151,7 @@ class Printer:
 
     def _narrowed(self, statement: t.WideShift) -> str:
         total, shift = statement.total.name, self.expression(statement.shift)
+        total = f"(int64_t){total}" if self._core else total
         if isinstance(statement.shift, t.Number):
             value = f"({total} >> {shift})"
         else:

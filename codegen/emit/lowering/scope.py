@@ -26,7 +26,11 @@ class Style:
     unrolled_rows: int
     unrolled_products: int
     """A stage within both limits is written out, with its values in variables."""
+    terms_per_pass: int = 1
+    """Of the loop that adds up a long row."""
     has_64_bits: bool = True
+    wide_sums_wrap: bool = False
+    """Only the end of a wide sum must fit 64 bits."""
     passes_whole_arrays: bool = False
     """An array given to a function must have exactly the declared size."""
     table_bytes: int = 2**31

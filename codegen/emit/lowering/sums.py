@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from codegen.arrays import Ints
+from codegen.arrays import Bools, Ints
 from codegen.emit import tree as t
 from codegen.emit.lowering.elementwise import follow, halves
 from codegen.emit.lowering.schedule import Link, Stage
@@ -15,6 +15,10 @@ from codegen.program.status import INT_MAX
 
 LONGEST_WRITTEN_SUM = 8
 """A loop over rows writes out this many terms; more get a loop of their own."""
+FEWEST_PAIRED_ROWS = 4
+
+Term = tuple[t.Expression, t.Expression]
+"""A weight, and the value that it multiplies."""
 
 
 @dataclass(frozen=True)
@@ -89,23 +93,29 @@ def _written_out(lane: Lane, form: Sum, x: Vector) -> t.Expression:
     """One statement for each term. Terms that are the same in every row go before the loop."""
     own = form.weights[lane.rows]
     varies = (own != own[0]).any(axis=0)
-    table, field = lane.field("weight", form.weights[:, varies]) if varies.any() else (None, "")
-    may_hoist = len(lane.rows) > 1 and (lane.scope.style.has_64_bits or not form.is_wide)
-    shared, terms = [], []
-    for k in np.flatnonzero(own.any(axis=0)):
-        value = x[k] if form.columns is None else lane.element([x[c] for c in form.columns[:, k]])
-        if table and varies[k]:
-            column = t.Number(int(varies[:k].sum()))
-            terms.append((t.Entry(table, field, lane.counter, column), value))
-        elif may_hoist and form.columns is None:
-            shared.append((t.Number(int(own[0, k])), value))
-        else:
-            terms.append((t.Number(int(own[0, k])), value))  # type: ignore[arg-type]
-    base = None
-    if shared:
-        base = lane.scope.variable(f"{lane.value.name}_shared", form.is_wide)
-        zero = t.WideStart if form.is_wide else t.Assign
-        lane.scope.body += [zero(base, t.Number(0)), *(form.add(base, *term) for term in shared)]
+    may_hoist = len(lane.rows) > 1 and form.columns is None
+    may_hoist &= lane.scope.style.has_64_bits or not form.is_wide
+
+    def source(k: int) -> t.Expression:
+        return x[k] if form.columns is None else lane.element([x[c] for c in form.columns[:, k]])
+
+    fixed: list[Term] = [
+        (t.Number(int(own[0, k])), source(k)) for k in np.flatnonzero(~varies & (own[0] != 0))
+    ]
+    shared, terms = (fixed, []) if may_hoist else ([], fixed)
+    if varies.any():
+        field = lane.field("weight", form.weights[:, varies])
+        tabled: list[Term] = [
+            (t.Entry(*field, lane.counter, t.Number(place)), source(k))
+            for place, k in enumerate(np.flatnonzero(varies))
+        ]
+        if _may_pair(lane, form, varies):
+            form, (tabled, crosses) = _less_weight_products(form, varies), _paired(tabled)
+            shared += crosses
+        terms += tabled
+    base = _shared_sum(lane, form) if shared else None
+    if base:
+        lane.scope.body += [form.add(base, *term) for term in shared]
     total = form.start(lane, base)
     lane.body += [form.add(total, *term) for term in terms]
     return form.finish(lane, total)
@@ -113,13 +123,59 @@ def _written_out(lane: Lane, form: Sum, x: Vector) -> t.Expression:
 
 def _looped(lane: Lane, form: Sum, x: Vector) -> t.Expression:
     read = lane.scope.indexed(f"{lane.value.name}_source", x)
-    weight = t.Entry(*lane.field("weight", form.weights), lane.counter, COLUMN)
-    index: t.Expression = COLUMN
-    if form.columns is not None:
-        index = t.Entry(*lane.field("column", form.columns), lane.counter, COLUMN)
-    total = form.start(lane)
-    lane.body.append(t.For([form.add(total, weight, read(index))], COLUMN, form.weights.shape[1]))
+    weights = lane.field("weight", form.weights)
+    columns = None if form.columns is None else lane.field("column", form.columns)
+    count, stride = form.weights.shape[1], lane.scope.style.terms_per_pass
+
+    def term(k: t.Expression) -> Term:
+        index = t.Entry(*columns, lane.counter, k) if columns else k
+        return t.Entry(*weights, lane.counter, k), read(index)
+
+    def additions(total: t.Variable, one_pass: list[Term], rest: list[Term]) -> list[t.Statement]:
+        loop = t.For([form.add(total, *term) for term in one_pass], COLUMN, count // stride)
+        return [loop, *(form.add(total, *term) for term in rest)]
+
+    first = t.times(t.Number(stride), COLUMN)
+    one_pass = [term(t.plus(first, t.Number(k))) for k in range(stride)]
+    rest = [term(t.Number(k)) for k in range(count - count % stride, count)]
+    base, everything = None, np.full(count, True)
+    if stride % 2 == 0 and _may_pair(lane, form, everything):
+        form, base = _less_weight_products(form, everything), _shared_sum(lane, form)
+        (one_pass, pass_crosses), (rest, rest_crosses) = _paired(one_pass), _paired(rest)
+        lane.scope.body += additions(base, pass_crosses, rest_crosses)
+    total = form.start(lane, base)
+    lane.body += additions(total, one_pass, rest)
     return form.finish(lane, total)
+
+
+def _shared_sum(lane: Lane, form: Sum) -> t.Variable:
+    """An accumulator that is filled once, before the loop over rows."""
+    base = lane.scope.variable(f"{lane.value.name}_shared", form.is_wide)
+    lane.scope.body.append((t.WideStart if form.is_wide else t.Assign)(base, t.Number(0)))
+    return base
+
+
+def _may_pair(lane: Lane, form: Sum, chosen: Bools) -> bool:
+    """Whether Winograd's identity, which halves the long multiplications, pays and fits."""
+    if not (lane.scope.style.wide_sums_wrap and form.is_wide and form.columns is None):
+        return False
+    largest = np.abs(form.weights[:, chosen]).max() + form.source_peak[chosen].max()
+    return len(lane.rows) >= FEWEST_PAIRED_ROWS and bool(largest <= INT_MAX)
+
+
+def _paired(terms: list[Term]) -> tuple[list[Term], list[Term]]:
+    """(x0 + w1) * (x1 + w0) for each two terms, and the -x0 * x1 that all rows then need."""
+    pairs = list(zip(terms[::2], terms[1::2], strict=False))
+    products = [(t.plus(x0, w1), t.plus(x1, w0)) for (w0, x0), (w1, x1) in pairs]
+    crosses = [(t.times(t.Number(-1), x0), x1) for (_, x0), (_, x1) in pairs]
+    return [*products, *terms[2 * len(pairs) :]], crosses
+
+
+def _less_weight_products(form: Sum, chosen: Bools) -> Sum:
+    """Takes each w0 * w1 off the bias, modulo 2^64."""
+    weights = form.weights[:, chosen]
+    products = weights[:, : weights.shape[1] - 1 : 2] * weights[:, 1::2]
+    return replace(form, bias=form.bias - products.sum(axis=1))
 
 
 def _with_one_shift(form: Sum) -> Sum:

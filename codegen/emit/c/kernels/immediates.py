@@ -24,7 +24,7 @@ class Shape(NamedTuple):
 
     rows: int
     finds_cross: bool
-    """A layer's first block also sums x0 * x1, in the register that an eighth row would take."""
+    """A layer's first block also sums x0 * x1, in the register that one more row would take."""
     has_large_weights: bool
 
     @property

@@ -13,8 +13,11 @@ from codegen.emit.lowering.scope import Lane, Scope, Vector, elements
 from codegen.emit.lowering.sums import Sum
 
 LARGEST_WEIGHT = 32767
-BLOCK_ROWS = 8
-"""Sums held in registers at once by the kernels that have their weights in the code."""
+BLOCK_ROWS = 7
+"""Sums held in registers at once by the kernels that have their weights in the code.
+
+That makes twelve registers in all. Clang cannot always find thirteen beside a frame pointer.
+"""
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from codegen.emit.c.printer import Text
 from codegen.emit.lowering.scope import ROW, Lane
 
 BLOCK_ROWS = 4
-BYTES_PER_ROW_OF_A_STEP = 18
+BYTES_PER_ROW_OF_A_STEP = 14
 
 
 def packed(layer: Layer, unrolling: int) -> list[t.Statement]:
@@ -79,11 +79,13 @@ def _inner_loop(columns: int, sums: int, unrolling: int) -> Text:
     if rest > 1:
         steps = unrolling
         passes, rest = divmod(pairs, steps)
-    step = f"{{NAME}}_STEP{sums}"
-    lines = [" ".join([step] * steps)]
+
+    def run(count: int) -> str:
+        return f"{{NAME}}_RUN{sums}({' '.join([f'{{NAME}}_STEP{sums}'] * count)});"
+
+    lines = [run(steps)]
     if passes > 1:
         lines = ["do {{", f"    {lines[0]}", f"}}}} while (x != argument + {2 * steps * passes});"]
-    if tail := [step] * rest + [f"{{NAME}}_ODD{sums}"] * (columns % 2):
-        lines.append(" ".join(tail))
+    lines += [run(rest)] * (rest > 0) + [f"{{NAME}}_ODD{sums}"] * (columns % 2)
     size = (steps + rest + columns % 2) * (sums * BYTES_PER_ROW_OF_A_STEP + 4) + 12
     return Text("\n".join(lines), size=size)
