@@ -8,17 +8,30 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from codegen.arrays import Ints
-from codegen.errors import InputError
-from codegen.host.modbus import LinkError, ModbusPort
-from codegen.targets.mailbox import LINK_VERSION, Command, Register, Result, next_sequence
+from codegen.errors import CheckError, InputError
+from codegen.host.port import LinkError, open_registers
+from codegen.targets.mailbox import (
+    LAST_SEQUENCE,
+    LINK_VERSION,
+    Command,
+    Register,
+    Result,
+    next_sequence,
+)
 
-__all__ = ["Link", "LinkError", "Reply"]
+__all__ = ["ArmedError", "Link", "LinkError", "Reply"]
 
 BATCH_SECONDS = 0.25
 """A board is deaf while it runs a batch, so batches are sized to take no longer than this."""
 BATCH_GROWTH = 8
 COMMAND_SECONDS = 120.0
-"""How long a target that still answers may work on one command."""
+"""How long a target that still answers may work on one batch."""
+NO_COMMAND = 0
+"""Every target refuses it, which changes only RESULT and DONE."""
+
+
+class ArmedError(CheckError):
+    """The target refused a command, because its loop is driving a machine."""
 
 
 class Reply(NamedTuple):
@@ -29,14 +42,14 @@ class Reply(NamedTuple):
 
 
 class Link:
-    """A connection to the target on a serial port, or at a pyserial URL.
+    """A connection to the target on a serial port, at a pyserial URL, or at an S7 address.
 
     `patience` is the time in seconds for which a frame is sent again before the link is dead.
     """
 
     def __init__(self, port: str, patience: float = 6.0) -> None:
         self.port = port
-        self._modbus = ModbusPort(port, patience)
+        self.registers = open_registers(port, patience)
         try:
             self._connect()
         except BaseException:
@@ -50,11 +63,24 @@ class Link:
         self.close()
 
     def close(self) -> None:
-        self._modbus.close()
+        self.registers.close()
+
+    def command(self, command: Command, words: ArrayLike = ()) -> None:
+        """Execute it once, whatever the cable does. `words` go into the request area."""
+        self._execute(command, np.size(words), to_registers(words))
+
+    def mark(self) -> None:
+        """Make `DONE` differ from its value at power-up, so that a restart can be seen."""
+        if self.done == 0:
+            self._exchange(NO_COMMAND, 0, ())
+
+    def resynchronise(self) -> None:
+        """Carry on from wherever the target is, as after a command that was interrupted."""
+        self._follow(self._read_header())
 
     def reset(self) -> None:
         """Initialise the program's state. Its parameters return to their defaults."""
-        self._execute(Command.RESET, 0)
+        self.command(Command.RESET)
 
     def set_parameters(self, codes: ArrayLike) -> None:
         words = _checked_words(codes, "parameters")
@@ -62,7 +88,7 @@ class Link:
             raise InputError(
                 f"the target takes {self.parameter_count} parameters, not shape {words.shape}"
             )
-        self._execute(Command.SET_PARAMETERS, len(words), _to_registers(words))
+        self.command(Command.SET_PARAMETERS, words)
 
     def run(self, inputs: ArrayLike) -> Reply:
         """One step for each row of input codes, in order, from the state as it stands."""
@@ -78,77 +104,108 @@ class Link:
             replies[first : first + len(batch)], slowest = self._run_batch(batch)
             first, cycles = first + len(batch), max(cycles, slowest)
         # A restart after the last command would have wiped the replies as they were read.
-        self._await_done(self._done)
+        self._await_done(self.done)
         return Reply(replies[:, :-1], replies[:, -1] & 0xFFFF_FFFF, cycles)
 
+    def _read_header(self) -> list[int]:
+        return self.registers.read(0, Register.REQUEST_START)
+
     def _connect(self) -> None:
-        header = self._modbus.read_header()
+        """Nothing is written until the registers are known to be a mailbox."""
+        header = self._read_header()
         if header[Register.VERSION] != LINK_VERSION:
             raise LinkError(
                 f"the device on {self.port} is not a codegen target of this version: register 0 "
-                f"holds 0x{header[Register.VERSION]:04X}, not 0x{LINK_VERSION:04X}"
+                f"holds 0x{header[Register.VERSION]:04X}, not 0x{LINK_VERSION:04X}. On a PLC, check "
+                'that this block is "NAME_Mailbox", and that the CPU runs and calls "NAME_Link_DB"'
             )
-        self.hash32 = _word(header, Register.HASH_HIGH)
+        self.hash32 = word_at(header, Register.HASH_HIGH)
         self.input_count = header[Register.INPUT_COUNT]
         self.output_count = header[Register.OUTPUT_COUNT]
         self.parameter_count = header[Register.PARAMETER_COUNT]
+        self.loop_start = header[Register.LOOP_START]
         self._capacity, self._batch = header[Register.BATCH], 1
         self._reply_start = header[Register.REPLY_START]
-        self._done = header[Register.DONE]
-        if (pending := header[Register.SEQUENCE]) == next_sequence(self._done):
-            self._await_done(pending)
+        # A mailbox that is too short is refused now, and not in the middle of a run.
+        self.registers.read(self._reply_start + 2 * self._capacity * (self.output_count + 1) - 1, 1)
+        self._follow(header)
+
+    def _follow(self, header: Sequence[int]) -> None:
+        self.done = header[Register.DONE]
+        if (pending := header[Register.SEQUENCE]) == next_sequence(self.done):
+            self._await_done(pending, header[Register.COMMAND])
 
     def _run_batch(self, rows: Ints) -> tuple[Ints, int]:
-        header, seconds = self._execute(Command.RUN, len(rows), _to_registers(rows))
+        header, seconds = self._execute(Command.RUN, len(rows), to_registers(rows))
         affordable = int(len(rows) * BATCH_SECONDS / max(seconds, 1e-6))
         self._batch = max(1, min(affordable, BATCH_GROWTH * self._batch, self._capacity))
-        registers = self._modbus.read(self._reply_start, 2 * len(rows) * (self.output_count + 1))
-        words = np.array(registers, ">u2").view(">i4").astype(np.int64)
-        return words.reshape(len(rows), -1), _word(header, Register.CYCLES_HIGH)
+        registers = self.registers.read(self._reply_start, 2 * len(rows) * (self.output_count + 1))
+        return to_words(registers).reshape(len(rows), -1), word_at(header, Register.CYCLES_HIGH)
 
     def _execute(
-        self, command: Command, count: int, request: Sequence[int] = ()
+        self, command: Command, count: int, request: Sequence[int]
     ) -> tuple[list[int], float]:
-        """Returns the header once the command is done, and the time that the target was deaf."""
-        if self._done == 0 and command != Command.RESET:
-            # While DONE is 0 a restart cannot be seen. The state is fresh, so this changes nothing.
-            self.reset()
-        # One span from COMMAND on, with the SEQUENCE 0, which starts nothing.
-        self._modbus.write(Register.COMMAND, [command, count, 0, 0, *request])
-        sequence, started = next_sequence(self._done), time.monotonic()
-        self._modbus.write(Register.SEQUENCE, [sequence])
-        deaf = time.monotonic() - started
-        header = self._await_done(sequence)
-        if (code := header[Register.RESULT]) != Result.OK:
+        if command not in (Command.RESET, Command.DISARM):  # These need no earlier state.
+            self.mark()
+        header, deaf = self._exchange(command, count, request)
+        if (code := header[Register.RESULT]) == Result.ARMED:
+            raise ArmedError(
+                f"the target on {self.port} is driving a machine, and refuses {command.name}: "
+                "stop it first, with its run switch or `codegen stop`"
+            )
+        if code != Result.OK:
             reason = {r.value: r.name for r in Result}.get(code, code)
             raise LinkError(f"the target on {self.port} refused {command.name}: {reason}")
         return header, deaf
 
-    def _await_done(self, sequence: int) -> list[int]:
-        deadline = time.monotonic() + COMMAND_SECONDS
-        while time.monotonic() < deadline:
-            header = self._modbus.read_header()
-            if (
-                header[Register.DONE] not in (self._done, sequence)
-                or _word(header, Register.HASH_HIGH) != self.hash32
-            ):
+    def _exchange(
+        self, command: int, count: int, request: Sequence[int]
+    ) -> tuple[list[int], float]:
+        """Returns the header once the command is done, and the time that the target was deaf."""
+        # One span from COMMAND on, with the SEQUENCE 0, which starts nothing.
+        self.registers.write(Register.COMMAND, [command, count, 0, self.loop_start, *request])
+        if self.done == LAST_SEQUENCE:
+            # A restarted target would accept the next number too. From here on, a restart
+            # wipes the command.
+            self._await_done(self.done)
+        sequence, started = next_sequence(self.done), time.monotonic()
+        self.registers.write(Register.SEQUENCE, [sequence])
+        deaf = time.monotonic() - started
+        header = self._await_done(sequence, command)
+        if header[Register.COMMAND] != command:
+            raise self._restarted()
+        return header, deaf
+
+    def _await_done(self, sequence: int, command: int = NO_COMMAND) -> list[int]:
+        seconds = COMMAND_SECONDS if command == Command.RUN else self.registers.patience
+        deadline = time.monotonic() + seconds
+        while True:
+            is_overdue = time.monotonic() > deadline
+            header = self._read_header()
+            if word_at(header, Register.HASH_HIGH) != self.hash32:
                 raise LinkError(
-                    f"the target on {self.port} restarted, or another host is using it: "
-                    "its state is lost"
+                    f"the target on {self.port} restarted with another program, or with none: its "
+                    f"hash went from {self.hash32:08x} to {word_at(header, Register.HASH_HIGH):08x}"
                 )
             if header[Register.DONE] == sequence:
-                self._done = sequence
+                self.done = sequence
                 return header
-            if header[Register.SEQUENCE] != sequence:
-                raise LinkError(f"the target on {self.port} restarted before it began a command")
-        raise LinkError(
-            f"the target on {self.port} answers, but did not finish a command in "
-            f"{COMMAND_SECONDS:.0f} s; on a PLC, check that the mailbox block is called"
+            if (header[Register.DONE], header[Register.SEQUENCE]) != (self.done, sequence):
+                raise self._restarted()
+            if is_overdue:
+                raise LinkError(
+                    f"the target on {self.port} answers, but did not finish a command in "
+                    f'{seconds:g} s. On a PLC, check that the CPU runs and calls "NAME_Link_DB"'
+                )
+
+    def _restarted(self) -> LinkError:
+        return LinkError(
+            f"the target on {self.port} restarted, or another host is using it: its state is lost"
         )
 
 
-def _word(header: Sequence[int], high: Register) -> int:
-    return header[high] << 16 | header[high + 1]
+def word_at(registers: Sequence[int], high: int) -> int:
+    return registers[high] << 16 | registers[high + 1]
 
 
 def _checked_words(codes: ArrayLike, what: str) -> Ints:
@@ -160,6 +217,10 @@ def _checked_words(codes: ArrayLike, what: str) -> Ints:
     return array.astype(np.int64)
 
 
-def _to_registers(words: Ints) -> list[int]:
-    registers: list[int] = words.ravel().astype(">i4").view(">u2").tolist()
+def to_registers(words: ArrayLike) -> list[int]:
+    registers: list[int] = np.ravel(words).astype(">i4").view(">u2").tolist()
     return registers
+
+
+def to_words(registers: Sequence[int]) -> Ints:
+    return np.array(registers, ">u2").view(">i4").astype(np.int64)

@@ -99,7 +99,7 @@ def test_damaged_traffic_never_runs_a_step_twice(quick_retries):
     damaged = []
 
     def damage(data):
-        if random.random() > 0.12:
+        if random.random() > 0.2:
             return data
         damaged.append(data)
         return next(damages)(data)
@@ -146,7 +146,7 @@ def test_a_dead_board_is_a_link_error():
 
 @pytest.mark.parametrize(
     ("answer", "message"),
-    [("01 03 1E" + "00" * 30, "not a codegen target"), ("01 83 02", "refused")],
+    [("01 03 20" + "00" * 32, "not a codegen target"), ("01 83 02", "refused")],
 )
 def test_another_modbus_device_is_named(answer, message, quick_retries):
     stranger = Tampered(chip(), to_host=lambda data: framed(answer))
