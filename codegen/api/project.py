@@ -93,6 +93,7 @@ class Project:
             hash=program.hash,
             seed=training.seed,
             scores=training.scores,
+            choices=training.choices,
             outputs=program.outputs,
         )
 

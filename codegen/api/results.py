@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 from codegen.api.artifacts import Build
 from codegen.arrays import Floats, Ints, Record
+from codegen.models.choice import Choice
 from codegen.models.scores import Score
 from codegen.program.signals import Output
 
@@ -15,6 +16,7 @@ class Summary(Record):
     hash: str
     seed: int
     scores: dict[str, tuple[Score, ...]]
+    choices: dict[str, Choice] = {}  # noqa: RUF012
     outputs: tuple[Output, ...]
 
 

@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from codegen.api.choosing import choose_candidate
+from codegen.api.logs import read_task
 from codegen.api.user_code import run_controller
 from codegen.api.wiring import fed_by, wire
 from codegen.arrays import Floats, Record
@@ -13,9 +15,11 @@ from codegen.data.table import read_table
 from codegen.emit.identifiers import check_name
 from codegen.errors import InputError
 from codegen.graph.system import Result, System, Variable
+from codegen.models.logged import train_logged
 from codegen.models.scores import Score
-from codegen.models.train import train_model
+from codegen.models.train import Trained, train_model
 from codegen.program.coverage import golden_vectors
+from codegen.program.program import Program
 from codegen.program.signals import encode
 from codegen.program.vectors import as_text
 from codegen.project import store
@@ -48,8 +52,8 @@ class _Data(NamedTuple):
 def _read_data(folder: Path, entry: ModelEntry) -> _Data | None:
     if entry.data is None:
         return None
-    names = [*entry.inputs, *(() if entry.imported else entry.outputs)]
-    return _Data(*np.hsplit(read_table(folder / entry.data).columns(names), [len(entry.inputs)]))
+    names = [*entry.present, *(() if entry.imported or entry.is_log else entry.outputs)]
+    return _Data(*np.hsplit(read_table(folder / entry.data).columns(names), [len(entry.present)]))
 
 
 def _variables(
@@ -67,10 +71,13 @@ def _variables(
         most = high[i] if signal.max is None else signal.max
         if name in declared and data and not least <= low[i] <= high[i] <= most:
             raise InputError(
-                f"{entry.data}: column {entry.inputs[i]!r} runs from {low[i]:.9g} to "
+                f"{entry.data}: column {entry.present[i]!r} runs from {low[i]:.9g} to "
                 f"{high[i]:.9g}, outside the range of the input {name!r}. Widen its min and "
                 f"max in {FILE}, or take those rows out"
             )
+        if entry.present[i] in entry.mirror:
+            least = min(least, -high[i]) if signal.min is None else least
+            most = max(most, -low[i]) if signal.max is None else most
         if name not in declared:
             least, most = min(least, low[i]), max(most, high[i])
         if least > most:
@@ -78,7 +85,7 @@ def _variables(
         resolution = signal.resolution if name in declared else None
         variables.append(
             Variable(
-                name=entry.inputs[i], unit=signal.unit, low=least, high=most, resolution=resolution
+                name=entry.present[i], unit=signal.unit, low=least, high=most, resolution=resolution
             )
         )
     return variables
@@ -101,12 +108,14 @@ def _imported(folder: Path, settings: Settings, entry: ModelEntry, data: _Data |
 
 
 def _fit(
+    folder: Path,
     settings: Settings,
     entry: ModelEntry,
     data: _Data,
     seed: int,
     earlier: FittedModel | None,
     progress: Progress,
+    sources: list[str],
 ) -> FittedModel:
     variables = _variables(settings, entry, data.inputs.min(axis=0), data.inputs.max(axis=0), data)
     declared = {each.name: each for each in settings.outputs if each.source is None}
@@ -117,17 +126,18 @@ def _fit(
         for o in outputs
     ]
     recipe = repr((VERSION, entry.training, variables, results, seed))
-    key = store.digest(recipe.encode() + np.hstack(data).tobytes())
+    task = read_task(folder, settings, entry, variables, results, sources) if entry.is_log else None
+    key = store.digest(recipe.encode() + (task.content if task else np.hstack(data).tobytes()))
     if earlier and earlier.key == key:
         return earlier
-    system, scores = train_model(
-        entry.training,
-        *data,
-        variables,
-        results,
-        seed,
-        lambda doing, share: progress(f"{doing} {entry.name}", share),
-    )
+
+    def report(doing: str, share: float) -> None:
+        progress(f"{doing} {entry.name}", share)
+
+    if task:
+        system, scores = train_logged(entry.training, task, seed, report)
+    else:
+        system, scores = train_model(entry.training, *data, variables, results, seed, report)
     return FittedModel(key=key, system=system, scores=scores)
 
 
@@ -158,25 +168,41 @@ def train(folder: Path, settings: Settings, seed: int | None, progress: Progress
     files = {name: store.file_digest(folder / name) for name in read}
     tables = {entry.name: _read_data(folder, entry) for entry in settings.models}
 
-    earlier, fitted, models = _earlier_models(stored), {}, {}
+    earlier, options, models = _earlier_models(stored), {}, {}
+    sources: list[str] = []
     for entry in settings.models:
         if (data := tables[entry.name]) and not entry.imported:
-            fitted[entry.name] = _fit(
-                settings, entry, data, seed, earlier.get(entry.name), progress
-            )
-            models[entry.name] = fitted[entry.name].system
+            known = earlier.get(entry.name)
+            options[entry.name] = [
+                _fit(folder, settings, entry.with_keys(keys), data, seed, known, progress, sources)
+                for keys in entry.candidates or ({},)
+            ]
+            models[entry.name] = options[entry.name][0].system
         else:
             models[entry.name] = _imported(folder, settings, entry, data)
 
-    if settings.controller:
-        system, sources = run_controller(folder, settings, models)
-        files |= {name: store.file_digest(folder / name) for name in sources}
-    else:
-        system = wire(settings, models)
-    rows = _input_rows(settings, system, tables)
-    progress("quantising", 0.0)
-    program = quantize(system, rows, settings.name, seed)
-    progress("quantising", 1.0)
+    def compile_with(models: dict[str, System]) -> tuple[System, Floats | None, Program]:
+        if settings.controller:
+            system, run = run_controller(folder, settings, models)
+            sources.extend(run)
+        else:
+            system = wire(settings, models)
+        rows = _input_rows(settings, system, tables)
+        progress("quantising", 0.0)
+        program = quantize(system, rows, settings.name, seed)
+        progress("quantising", 1.0)
+        return system, rows, program
+
+    choices, fitted = {}, {name: fits[0] for name, fits in options.items()}
+    for entry in (entry for entry in settings.models if entry.candidates):
+        fits, name = [Trained(fit.system, fit.scores) for fit in options[entry.name]], entry.name
+        choices[name] = choose_candidate(
+            folder, settings, entry, fits, models, lambda m: compile_with(m)[2], seed, sources
+        )
+        fitted[name] = options[name][choices[name].chosen]
+        models[name] = fitted[name].system
+    system, rows, program = compile_with(models)
+    files |= {name: store.file_digest(folder / name) for name in sources}
     codes = encode(program.inputs, np.empty((0, len(program.inputs))) if rows is None else rows)
     training = Training(
         hash=program.hash,
@@ -184,6 +210,7 @@ def train(folder: Path, settings: Settings, seed: int | None, progress: Progress
         settings=store.settings_digest(settings),
         files=files,
         scores={name: model.scores for name, model in fitted.items()},
+        choices=choices,
     )
     stored.replace(
         {

@@ -14,7 +14,7 @@ from codegen.project.settings import FILE, ModelEntry, OutputEntry, Settings
 
 def fed_by(entry: ModelEntry) -> tuple[str, ...]:
     """The signal that goes into each input of the model."""
-    return entry.signals or entry.inputs
+    return entry.signals or entry.present
 
 
 def _step_inputs(settings: Settings, models: Mapping[str, System]) -> dict[str, Variable]:

@@ -31,6 +31,19 @@ def show_summary(summary: Summary, as_json: bool) -> None:
     if as_json:
         print(summary.model_dump_json(indent=2))
         return
+    for model, choice in summary.choices.items():
+        show_table(
+            (f"candidate for {model}", choice.by, ""),
+            (
+                (
+                    ", ".join(f"{key} = {value}" for key, value in each.keys.items()),
+                    each.score,
+                    "chosen" if i == choice.chosen else each.fault or " ",
+                )
+                for i, each in enumerate(choice.candidates)
+            ),
+        )
+        print()
     scores = [(model, score) for model, scores in summary.scores.items() for score in scores]
     if scores:
         show_table(

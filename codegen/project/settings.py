@@ -9,6 +9,7 @@ from pydantic import Field, ValidationError, model_validator
 
 from codegen.arrays import Record
 from codegen.errors import InputError
+from codegen.models.logs import Column, Layout
 from codegen.models.settings import ModelSettings, Positive
 
 FILE = "codegen.toml"
@@ -54,6 +55,33 @@ class ModelEntry(ModelSettings):
     outputs: tuple[Name, ...] = ()
     signals: tuple[Name, ...] | None = None
 
+    # docs/demonstration.md explains these.
+    log: bool = False
+    run: Name | None = None
+    change: bool = False
+    mirror: tuple[Name, ...] = ()
+    features: str | None = None
+    candidates: tuple[dict[str, Any], ...] = ()
+    choose_by: Name | None = None
+
+    @property
+    def is_log(self) -> bool:
+        return self.log or self.run is not None
+
+    @property
+    def layout(self) -> Layout:
+        inputs, outputs = (tuple(map(Column.parse, n)) for n in (self.inputs, self.outputs))
+        return Layout(inputs, outputs, self.change, self.mirror)
+
+    @property
+    def present(self) -> tuple[str, ...]:
+        """The inputs that the model is given. It remembers a log's earlier rows by itself."""
+        return tuple(n for n in self.inputs if not (self.is_log and Column.parse(n).shift))
+
+    def with_keys(self, keys: dict[str, Any]) -> Self:
+        """The entry that a candidate stands for."""
+        return self.changed(**keys, candidates=(), choose_by=None)
+
     @property
     def training(self) -> ModelSettings:
         return ModelSettings(**{key: getattr(self, key) for key in ModelSettings.model_fields})
@@ -69,8 +97,31 @@ class ModelEntry(ModelSettings):
                 raise ValueError(f"{key} does not apply to an imported model")
         elif not (self.data and self.inputs and self.outputs):
             raise ValueError("a model needs data, inputs and outputs")
-        if self.signals is not None and len(self.signals) != len(self.inputs):
+        if self.signals is not None and len(self.signals) != len(self.present):
             raise ValueError("signals must name one signal for each of inputs")
+        return self
+
+    @model_validator(mode="after")
+    def _log_keys_apply(self) -> Self:
+        if self.imported and (self.is_log or self.candidates):
+            raise ValueError("log, run and candidates do not apply to an imported model")
+        if self.is_log:
+            self.layout.check()
+            if self.lags:
+                raise ValueError("lags does not apply to a log: list inputs such as x[-1]")
+        elif self.change or self.mirror or self.features:
+            raise ValueError("change, mirror and features need a log: set run, or log = true")
+        if self.choose_by and not self.candidates:
+            raise ValueError("choose_by needs candidates")
+        for number, keys in enumerate(self.candidates, 1):
+            for key in keys.keys() - (ModelSettings.model_fields.keys() - {"holdout", "folds"}):
+                raise ValueError(f"candidate {number}: {key!r} is not a key that it may set")
+            try:
+                self.with_keys(keys)
+            except ValidationError as error:
+                fault = error.errors()[0]
+                told = [*map(str, fault["loc"]), fault["msg"].removeprefix("Value error, ")]
+                raise ValueError(f"candidate {number}: {': '.join(told)}") from error
         return self
 
 
@@ -93,6 +144,13 @@ class Settings(Record):
                 raise ValueError(f"two [[{section}]] are named {name!r}")
         if not self.models and not self.controller:
             raise ValueError("a project needs [[models]] or a controller")
+        for entry in self.models:
+            if entry.candidates and bool(self.plant) != bool(entry.choose_by):
+                raise ValueError(
+                    f"model {entry.name!r}: set choose_by to the plant's metric that decides"
+                    if self.plant
+                    else f"model {entry.name!r}: choose_by needs a plant"
+                )
         return self
 
 

@@ -14,6 +14,7 @@ from pydantic import BaseModel, ValidationError
 from codegen.arrays import Record
 from codegen.errors import InputError
 from codegen.files import write_atomically
+from codegen.models.choice import Choice
 from codegen.models.scores import Score
 from codegen.project.settings import FILE, Settings
 
@@ -32,6 +33,7 @@ class Training(Record):
     files: dict[str, str]
     """The digest of each file that was read, by its path from the project."""
     scores: dict[str, tuple[Score, ...]]
+    choices: dict[str, Choice] = {}  # noqa: RUF012
 
 
 def digest(content: bytes) -> str:

@@ -1,0 +1,49 @@
+"""From a model's entry in the project file to the task of learning it from a log."""
+
+import inspect
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from codegen.api.user_code import user_module
+from codegen.data.table import read_table
+from codegen.errors import InputError
+from codegen.graph.system import Result, Variable
+from codegen.models.logged import Task, set_task
+from codegen.project.settings import ModelEntry, Settings
+
+
+def read_task(
+    folder: Path,
+    settings: Settings,
+    entry: ModelEntry,
+    variables: Sequence[Variable],
+    results: Sequence[Result],
+    sources: list[str],
+) -> Task:
+    """`sources` gets the Python files that were run."""
+    layout, table = entry.layout, read_table(folder / str(entry.data))
+    names = list(dict.fromkeys([*layout.names, *([entry.run] if entry.run else [])]))
+    log = dict(zip(names, table.columns(names).T, strict=True))
+    labels = log[entry.run] if entry.run else np.zeros(len(log[names[0]]))
+    plain = {o.name: o for o in settings.outputs if (o.source, o.gain, o.offset) == (None, 1, 0)}
+    limited = [
+        result.changed(low=output.min, high=output.max)
+        if (output := plain.get(result.name))
+        else result
+        for result in results
+    ]
+    if not entry.features:
+        return set_task(layout, log, labels, variables, limited)
+    with user_module(folder, entry.features, sources) as module:
+        features: Any = module.get("features")
+        try:
+            inspect.signature(features).bind(*layout.inputs)
+        except TypeError as error:
+            raise InputError(
+                f"{entry.features} must define a function features() with an argument for each "
+                f"of {', '.join(entry.inputs)}"
+            ) from error
+        return set_task(layout, log, labels, variables, limited, features)

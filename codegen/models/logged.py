@@ -1,0 +1,175 @@
+"""Training on logs: an operator's runs become a controller, and a plant's runs a model of it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from codegen.arrays import Floats, Ints
+from codegen.errors import InputError
+from codegen.graph import build, nodes
+from codegen.graph.enclose import intervals
+from codegen.graph.evaluate import evaluate
+from codegen.graph.system import Result, System, Variable
+from codegen.graph.value import Operand, Value
+from codegen.models.logs import Column, Layout, Samples, groups
+from codegen.models.scores import TRAINING_ROWS, Plan, plan_scoring, score
+from codegen.models.settings import ModelSettings
+from codegen.models.train import Trained, train_model
+from codegen.program.status import Status
+
+Features = Callable[..., Any]
+"""Takes each input as a signal, and gives the list of signals that the model learns from."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """What is to be learned from a log, whatever the kind of model."""
+
+    layout: Layout
+    samples: Samples
+    variables: Sequence[Variable]
+    """The inputs of the present row, which the step is given."""
+    results: Sequence[Result]
+    memory: Mapping[Column, Variable]
+    features: nodes.Graph
+
+    @property
+    def content(self) -> bytes:
+        """Changes whenever the task does."""
+        described = repr((self.layout, self.results, self.memory, self.features.digest))
+        return described.encode() + np.column_stack(self.samples).tobytes()
+
+    def system(self, core: nodes.Graph) -> System:
+        layout = self.layout
+
+        def step(inputs: Value, past: Value) -> tuple[Operand, Operand]:
+            present = (column for column in layout.inputs if not column.shift)
+            known = dict(zip((*present, *self.memory), (*inputs, *past), strict=True))
+            outputs = self.predict(core, build.join([known[column] for column in layout.inputs]))
+            for column, result, value in zip(layout.outputs, self.results, outputs, strict=True):
+                if kept := self.memory.get(Column(column.name, column.shift - 1)):
+                    # What is remembered is the command as it was applied: within its limits.
+                    value = build.clip(value, *_limits(result))
+                    known[column] = build.clip(
+                        value, kept.low, kept.high, Status.MODEL_INPUT_CLAMPED
+                    )
+            return outputs, [known[Column(name, shift + 1)] for name, shift in self.memory]
+
+        results = [result.changed(low=None, high=None) for result in self.results]
+        return System.trace(step, self.variables, results, list(self.memory.values()))
+
+    def predict(self, core: nodes.Graph, x: Value) -> Value:
+        return build.inline(core, build.inline(self.features, x)) + x @ self.layout.bases
+
+
+def _limits(result: Result) -> tuple[float, float]:
+    low, high = result.low, result.high
+    return -np.inf if low is None else low, np.inf if high is None else high
+
+
+def set_task(
+    layout: Layout,
+    log: Mapping[str, Floats],
+    labels: Floats,
+    variables: Sequence[Variable],
+    results: Sequence[Result],
+    features: Features | None = None,
+) -> Task:
+    """`labels` has each row's run. A result's limits are those of the command that it gives."""
+    known = {Column.parse(variable.name): variable for variable in variables}
+    for column, result in zip(layout.outputs, results, strict=True):
+        values = log[column.name]
+        values = np.r_[values, -values] if column.name in layout.mirror else values
+        ends = np.where(np.isfinite(_limits(result)), _limits(result), (min(values), max(values)))
+        known[column] = Variable(name=result.name, unit=result.unit, low=min(ends), high=max(ends))
+
+    memory, starts = {}, np.flatnonzero(np.r_[True, np.diff(labels) != 0])
+    for name, depth in layout.depths.items():
+        source = known[Column(name, 0)]
+        first = np.clip(np.median(log[name][starts]), source.low, source.high)
+        for lag in range(1, depth + 1):
+            memory[Column(name, -lag)] = source.changed(
+                name=f"{name}_lag{lag}", default=first, resolution=None
+            )
+    low, high = np.array([((v := (known | memory)[c]).low, v.high) for c in layout.inputs]).T
+
+    def derived(x: Value) -> Operand:
+        made = features(*x) if features else x
+        parts = [made] if isinstance(made, Value) else made
+        if not isinstance(parts, list | tuple) or not any(isinstance(p, Value) for p in parts):
+            raise InputError("features() must return a list of signals")
+        return build.join(parts).named("features" if features else "")
+
+    samples = layout.samples(log, labels)
+    return Task(layout, samples, variables, results, memory, build.trace(derived, low, high))
+
+
+def train_logged(
+    settings: ModelSettings, task: Task, seed: int, progress: Callable[[str, float], None]
+) -> Trained:
+    """The fit to all runs, scored one step ahead by fits that never saw the run in question."""
+    inputs, outputs, runs = task.samples
+    plan = _plan(settings, runs, seed)
+    everything = np.arange(len(runs))
+    subsets = [*(np.delete(everything, held) for held in plan.held_out), everything]
+    cores = [
+        _fit(
+            settings,
+            task,
+            rows,
+            seed,
+            lambda doing, share, i=i: progress(doing, (i + share) / len(subsets)),  # type: ignore[misc]
+        )
+        for i, rows in enumerate(subsets)
+    ]
+    scored = plan.held_out or [everything]
+    learned = [
+        evaluate(core, evaluate(task.features, inputs[held]))
+        for core, held in zip(cores, scored, strict=False)
+    ]
+    rows = np.concatenate(scored)
+    predicted = np.vstack(learned) + inputs[rows] @ task.layout.bases
+    scores = (
+        score(result.name, result.unit, outputs[rows, k], predicted[:, k], plan.method)
+        for k, result in enumerate(task.results)
+    )
+    return Trained(task.system(cores[-1]), tuple(scores))
+
+
+def _plan(settings: ModelSettings, runs: Ints, seed: int) -> Plan:
+    group, unit = groups(runs)
+    count = len(np.unique(group))
+    if (settings.folds or 0) > count:
+        raise InputError(f"folds is {settings.folds}, but there are only {count} {unit}")
+    if settings.holdout and round(settings.holdout * count) >= count:
+        raise InputError(f"holdout {settings.holdout:g} leaves none of the {count} {unit}")
+    if count == 2 and settings.holdout is None:
+        settings = settings.changed(folds=2)
+    held_out, method = plan_scoring(settings, group[:, np.newaxis].astype(float), seed)
+    return Plan(held_out, method if method == TRAINING_ROWS else f"{method}, by {unit}")
+
+
+def _fit(
+    settings: ModelSettings,
+    task: Task,
+    rows: Ints,
+    seed: int,
+    progress: Callable[[str, float], None],
+) -> nodes.Graph:
+    """The graph from the features to the outputs, or to their changes."""
+    inputs, outputs = task.layout.with_mirror(task.samples.inputs[rows], task.samples.outputs[rows])
+    variables = [
+        Variable(name=f"feature {i + 1}", low=low, high=high)
+        for i, (low, high) in enumerate(zip(*intervals(task.features)[-1], strict=True))
+    ]
+    return train_model(
+        settings.changed(holdout=0.0, folds=None),
+        evaluate(task.features, inputs),
+        outputs - inputs @ task.layout.bases,
+        variables,
+        task.results,
+        seed,
+        progress,
+    ).system.graph
