@@ -1,1 +1,59 @@
-"""Writing a controller: its signals, its models, and ready-made parts."""
+"""Writing a controller: its signals, its models, and ready-made parts (docs/controllers.md)."""
+
+from codegen.control.builder import Controller
+from codegen.control.feedback import Integrator, pid
+from codegen.control.filters import delay, low_pass, rate_limit
+from codegen.control.least_squares import damped_least_squares
+from codegen.control.maths import (
+    atan2,
+    clip,
+    cos,
+    dead_band,
+    exp,
+    greatest,
+    least,
+    log,
+    lookup,
+    reciprocal,
+    sin,
+    sqrt,
+    tanh,
+)
+from codegen.graph.build import argmin, concatenate, index, join, maximum, minimum, stack, where
+from codegen.graph.derivative import jacobian
+from codegen.graph.kernels import squared_distances
+from codegen.graph.value import Value
+
+__all__ = [
+    "Controller",
+    "Integrator",
+    "Value",
+    "argmin",
+    "atan2",
+    "clip",
+    "concatenate",
+    "cos",
+    "damped_least_squares",
+    "dead_band",
+    "delay",
+    "exp",
+    "greatest",
+    "index",
+    "jacobian",
+    "join",
+    "least",
+    "log",
+    "lookup",
+    "low_pass",
+    "maximum",
+    "minimum",
+    "pid",
+    "rate_limit",
+    "reciprocal",
+    "sin",
+    "sqrt",
+    "squared_distances",
+    "stack",
+    "tanh",
+    "where",
+]

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from pydantic import ValidationError
 
 from codegen.arrays import Floats, Record
+from codegen.control.ranges import Source, graph_from_sources
 from codegen.errors import InputError
 from codegen.graph import build, nodes
 from codegen.graph.branches import quiet_branches
@@ -87,7 +88,8 @@ class Controller:
                     f"{each.name!r} starts at {each.default:g}, which is outside its range of "
                     f"{each.low:g} to {each.high:g}"
                 )
-        group.append(_Source(Value(nodes.Argument(size=len(variables)), [], shape), variables))
+        low, high = np.array([(each.low, each.high) for each in variables]).T
+        group.append(_Source(Source(low, high, shape), variables))
         return group[-1].value
 
     def input(
@@ -168,15 +170,9 @@ class Controller:
 
     def range_of(self, value: Value) -> tuple[Floats, Floats]:
         """The proved ends of each element, for any inputs, parameters and states."""
-        sources = [*self._inputs, *self._parameters, *self._states]
-        low, high = np.reshape([(v.low, v.high) for s in sources for v in s.variables], (-1, 2)).T
-
-        def compute(x: Value) -> Value:
-            parts = np.split(x.positions, np.cumsum([s.value.size for s in sources]))
-            given = {s.value.order: x[part] for s, part in zip(sources, parts, strict=False)}
-            return _substitute(value, given)
-
-        return intervals(build.trace(compute, low, high))[-1]
+        if (graph := graph_from_sources(value)) is None:
+            raise InputError("inside a loop or a routine, a signal has no range yet")
+        return intervals(graph)[-1]
 
     def model(self, name: str) -> "Model":
         if name not in self._models:
