@@ -2,66 +2,108 @@
 
 import struct
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from codegen.host.emulator.device import EmulatorError, Line
 from codegen.plc.cpu import Cpu
 from codegen.plc.errors import SclError
 from codegen.plc.memory import Image
-from codegen.targets.mailbox import MAX_READ, MAX_WRITE, UNIT, Register, next_sequence
+from codegen.targets.mailbox import BAUD, MAX_READ, MAX_WRITE, UNIT, Register, next_sequence
 
 LINK_SUFFIX = "_Link_DB"
+LOOP_SUFFIX = "_Loop_DB"
 MAILBOX_SUFFIX = "_Mailbox"
 SILENCE_SECONDS = 0.02
 """A pause this long ends a frame."""
 SCAN_SECONDS = 0.02
 """While a command is under way, the line is served between scans at least this often."""
+THINKING_SECONDS = 0.25
+"""As on the emulated boards, time passes with the bytes on the line, and in longer silences."""
+BYTE_SECONDS = 10 / BAUD
 
 READ, WRITE_ONE, WRITE_MANY = 3, 6, 16
 BAD_FUNCTION, BAD_ADDRESS, BAD_VALUE = 1, 2, 3
 
 
+class Machine(NamedTuple):
+    """What a user's cyclic interrupt OB would connect to the loop block."""
+
+    period: float
+    from_host: Sequence[bool]
+    """For each input."""
+    respond: Callable[[list[float]], list[float]]
+    """From the outputs to a value for each input, and then the readings. All are in units."""
+
+
 class VirtualPlc:
     """Runs the link block of an emitted source, and serves its mailbox as Modbus RTU unit 1."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, machine: Machine | None = None) -> None:
+        self._path, self._machine = path, machine
+        self._elapsed = 0.0
+        """Emulated seconds since the latest interrupt."""
         with self._reporting():
             self.cpu = Cpu(path.read_text(encoding="utf-8"))
             links = [name for name in self.cpu.names if name.endswith(LINK_SUFFIX)]
             if len(links) != 1:
                 raise SclError(f'exactly one block "NAME{LINK_SUFFIX}" is needed')
             self._link = self.cpu.instance(links[0])
-            self._mailbox = self.cpu.image(links[0].removesuffix(LINK_SUFFIX) + MAILBOX_SUFFIX)
+            self._name = links[0].removesuffix(LINK_SUFFIX)
+            self.mailbox = self.cpu.image(self._name + MAILBOX_SUFFIX)
+            if machine:
+                self.pass_time(machine.period)
 
     def run(self, line: Line) -> None:
         received = b""
         with self._reporting():
             while True:
-                is_busy = self._scan()
-                data = line.receive(SILENCE_SECONDS if received else 0 if is_busy else None)
+                is_busy, idle = self.scan(), THINKING_SECONDS if self._machine else None
+                timeout = SILENCE_SECONDS if received else 0 if is_busy else idle
+                data = line.receive(timeout)
+                self.pass_time(len(data) * BYTE_SECONDS if data else timeout or 0)
                 received += data
                 # After a silence, whatever has come is one frame.
                 while length := _complete_length(received) if data else len(received):
                     frame, received = received[:length], received[length:]
                     if length >= 4 and frame[0] == UNIT and _has_good_crc(frame):
-                        reply = frame[:1] + _answer(frame[1], frame[2:-2], self._mailbox)
+                        reply = frame[:1] + _answer(frame[1], frame[2:-2], self.mailbox)
                         line.send(reply + _crc(reply))
+                        self.pass_time((len(reply) + 2) * BYTE_SECONDS)
 
-    def _scan(self) -> bool:
+    def pass_time(self, seconds: float) -> None:
+        """Run the cyclic interrupts that fall due."""
+        self._elapsed += seconds
+        while self._machine and self._elapsed >= self._machine.period:
+            self._elapsed -= self._machine.period
+            self._interrupt(self._machine)
+
+    def _interrupt(self, machine: Machine) -> None:
+        loop = self.cpu.instance(self._name + LOOP_SUFFIX)
+        values = machine.respond(list(loop["outputs"].values()))
+        for number, from_host in enumerate(machine.from_host):
+            name = list(loop["sensors"])[number]
+            loop["sensors", name], loop["fromHost", name] = values[number], from_host
+        for number, value in enumerate(values[len(machine.from_host) :], 1):
+            loop["readings", number] = value
+        loop.call(enable=True, period=machine.period)
+
+    def scan(self) -> bool:
         """Scan once, and on for a while if a command is under way. Says whether it still is."""
         deadline = time.monotonic() + SCAN_SECONDS
         while True:
             self._link.call()
             if self._register(Register.SEQUENCE) != next_sequence(self._register(Register.DONE)):
                 return False
+            if self._machine and self._link["order"]:
+                self.pass_time(self._machine.period - self._elapsed + 1e-9)
             if time.monotonic() > deadline:
                 return True
 
     def _register(self, address: int) -> int:
-        return int.from_bytes(self._mailbox.read(2 * address, 2))
+        return int.from_bytes(self.mailbox.read(2 * address, 2))
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:

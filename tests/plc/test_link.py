@@ -76,9 +76,10 @@ def test_mailbox_has_the_shared_layout(inputs, parameters):
     image.write(0, b"\xff" * 24)
     cpu.instance("Demo_Link_DB").call()
     registers = np.frombuffer(image.read(0, image.size), ">u2")
-    assert len(registers) == layout.registers
+    block = mailbox.LoopLayout(layout.registers, layout.inputs, layout.outputs, readings=8)
+    assert len(registers) == block.end
     assert dict(enumerate(registers[:8])) == layout.identity(HASH)
-    assert not registers[8:].any()
+    assert not registers[8 : layout.registers].any()
 
 
 def test_one_vector_per_scan_and_no_repeat():
@@ -157,7 +158,7 @@ def test_bad_frames(path):
         master = minimalmodbus.Instrument(port, mailbox.UNIT)
         port.timeout = 0.5  # The master waits this long for the rest of a refusal.
         with pytest.raises(minimalmodbus.IllegalRequestError, match="address"):
-            master.read_registers(LAYOUT.registers - 1, 2)
+            master.read_registers(mailbox.LoopLayout(LAYOUT.registers, 2, 2, 8).end - 1, 2)
         with pytest.raises(minimalmodbus.IllegalRequestError, match="function"):
             master.write_bit(0, 1)
         master.write_register(Register.COUNT, 77, functioncode=6)
