@@ -37,7 +37,8 @@ class Notation:
 
     @classmethod
     def survey(cls, cells: Iterable[str]) -> Self:
-        decimals, groups = set(), set()
+        decimals: set[str] = set()
+        groups: set[str] = set()
         for cell in map(_tidy, cells):
             if _DOUBTFUL.fullmatch(cell):
                 continue

@@ -21,8 +21,8 @@ def write_csv(stream: TextIO, names: Sequence[str], columns: Sequence[ArrayLike]
     # A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
     header = ["'" + name if name.lstrip().startswith(FORMULA_STARTS) else name for name in names]
     awkward = any(mark in name for name in names for mark in ";\t\r")
-    quoting = csv.QUOTE_ALL if awkward else csv.QUOTE_MINIMAL
-    csv.writer(stream, lineterminator="\n", quoting=quoting).writerow(header)
+    writer = csv.writer(stream, "unix", quoting=csv.QUOTE_ALL if awkward else csv.QUOTE_MINIMAL)
+    writer.writerow(header)
     for start in range(0, len(arrays[0]) if arrays else 0, BLOCK_ROWS):
         parts = [array[start : start + BLOCK_ROWS].tolist() for array in arrays]
         # The JSON writer gives the shortest exact digits several times faster than `repr`.

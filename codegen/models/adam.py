@@ -97,7 +97,8 @@ class Adam:
         if self.finishing:
             steps, peak = steps // 6 + 1, peak / 20
         share = (np.arange(steps) + 0.5) / steps
-        return peak * np.minimum(20 * share, 1) * (1 + np.cos(np.pi * share)) / 2
+        rates: Floats = peak * np.minimum(20 * share, 1) * (1 + np.cos(np.pi * share)) / 2
+        return rates
 
     def _forward(self, flat: torch.Tensor, x: torch.Tensor, noise: torch.Generator) -> torch.Tensor:
         activation = getattr(torch.nn.functional, self.network.activation)

@@ -47,7 +47,7 @@ class GaussianLearner:
             args=(x[rows], y[rows] - y.mean(axis=0)),
             jac=True,
             method="L-BFGS-B",
-            bounds=np.log([LENGTHS] * width + [AMPLITUDES, NOISES]),
+            bounds=np.log([LENGTHS] * width + [AMPLITUDES, NOISES]).tolist(),
             options={"maxfun": EVALUATIONS + 2 * width, "ftol": 1e-5},
             callback=lambda _: report(next(shares, 0.9)),
         )

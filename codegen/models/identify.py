@@ -104,7 +104,7 @@ class Identification:
         misfits = ((runs[:, : len(self.y)] - self.y) ** 2).mean(axis=(1, 2))
         voters = np.flatnonzero(misfits <= 4 * misfits.min())
         if len(voters) == 1:
-            return committee[voters[0]]
+            return committee[int(voters[0])]
         taught = np.median(runs[voters], axis=0)
         taught[: len(self.y)] = self.y
         pupil = committee[min(voters, key=lambda i: ((runs[i] - taught) ** 2).sum())]

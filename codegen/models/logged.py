@@ -55,7 +55,8 @@ class Task:
                     known[column] = build.clip(
                         value, kept.low, kept.high, Status.MODEL_INPUT_CLAMPED
                     )
-            return outputs, [known[Column(name, shift + 1)] for name, shift in self.memory]
+            following = [known[Column(name, shift + 1)] for name, shift in self.memory]
+            return outputs, build.join(following) if following else ()
 
         results = [result.changed(low=None, high=None) for result in self.results]
         return System.trace(step, self.variables, results, list(self.memory.values()))

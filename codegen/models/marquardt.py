@@ -132,4 +132,5 @@ def _loss(residuals: Floats, weights: Floats, decay: float) -> float:
 
 
 def _spectrum(curvature: Floats) -> Floats:
-    return np.maximum(np.linalg.eigvalsh(curvature), 0)
+    spectrum: Floats = np.maximum(np.linalg.eigvalsh(curvature), 0)
+    return spectrum

@@ -1,6 +1,7 @@
 """Fitting a dense network to rows."""
 
 import importlib
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -115,7 +116,9 @@ class NetworkFit:
 
     @property
     def cost(self) -> float:
-        return self.solution.cost
+        """A sharp monotone fit must beat a smooth one by a standard error of the log cost."""
+        sharp = self.l2 != self.learner.settings.l2
+        return self.solution.cost + (math.sqrt(2 / self.learner.residuals) if sharp else 0.0)
 
     def predict(self, x: Floats) -> Floats:
         return self.learner.network.predict(self.solution.weights, x)

@@ -82,7 +82,8 @@ class Network:
         *hidden, last = self.layers(weights)
         for layer in hidden:
             x = CURVES[self.activation].value(x @ layer[:-1] + layer[-1])
-        return x @ last[:-1] + last[-1]
+        outputs: Floats = x @ last[:-1] + last[-1]
+        return outputs
 
     def _backwards(
         self, weights: Floats, x: Floats, pull: Floats
@@ -128,4 +129,5 @@ class Network:
         for number, layer in enumerate(hidden, start=1):
             sums = (x @ layer[:-1] + layer[-1]).named(f"{prefix}layer{number}")
             x = build.function(self.activation, sums).named(f"{prefix}{self.activation}{number}")
-        return (x @ last[:-1] + last[-1]).named(f"{prefix}layer{len(hidden) + 1}")
+        outputs: Value = x @ last[:-1] + last[-1]
+        return outputs.named(f"{prefix}layer{len(hidden) + 1}")

@@ -52,7 +52,8 @@ class Ridge:
             return centres
         centres = rng.permutation(centres)[: 2 * MOST_CENTRES]
         _, order, rank, _ = lapack.dpstrf(kernel(centres, centres, self.lengths).T, tol=1e-12)
-        return centres[order[: min(rank, MOST_CENTRES // 2)] - 1]
+        chosen: Floats = centres[order[: min(rank, MOST_CENTRES // 2)] - 1]
+        return chosen
 
 
 def tuned_ridge(

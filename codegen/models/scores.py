@@ -74,7 +74,13 @@ def plan_scoring(settings: ModelSettings, inputs: Floats, seed: int) -> Plan:
         return Plan([], TRAINING_ROWS)
     if settings.holdout is None and (settings.folds or count < CROSS_VALIDATE_BELOW):
         folds = settings.folds or min(FOLDS, count)
-        parts = [np.flatnonzero(rank % folds == fold) for fold in range(folds)]
+        # The finished model clamps its inputs, so no fold is asked to extrapolate: the rows at
+        # the ends of the ranges always train, where enough others remain.
+        ends = rank[np.r_[inputs.argmin(axis=0), inputs.argmax(axis=0)]]
+        scored = np.setdiff1d(rank, ends)
+        if len(scored) < max(folds, count / 2):
+            scored = np.arange(count)
+        parts = [np.flatnonzero(np.isin(rank, scored[fold::folds])) for fold in range(folds)]
         return Plan(parts, f"{folds}-fold cross-validation")
     share = settings.holdout or HOLDOUT
     held = max(1, round(share * count))

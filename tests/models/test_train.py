@@ -7,6 +7,7 @@ from pydantic import ValidationError
 from support.training import plant_data, predict, train
 
 from codegen.errors import InputError
+from codegen.models.scores import plan_scoring
 from codegen.models.settings import ModelSettings
 
 KINDS = ["mlp", "svr", "gp", "krr"]
@@ -47,7 +48,13 @@ def test_noise_scores_badly_even_when_rows_repeat(kind):
     x, y = np.tile(rng.random((30, 2)), (3, 1)), np.tile(rng.random(30), 3)
     (score,) = train(x, y, kind=kind, folds=3).scores
     assert score.r2 < 0.3
-    assert (score.rows, score.method) == (90, "3-fold cross-validation")
+    assert score.rows >= 90 - 3 * 4 and score.method == "3-fold cross-validation"
+
+
+def test_folds_are_never_asked_to_extrapolate():
+    x = np.r_[0, 0, 0, np.linspace(5, 10, 12)][:, np.newaxis]
+    held = np.concatenate(plan_scoring(ModelSettings(), x, seed=0).held_out)
+    assert sorted(held) == list(range(3, 14))
 
 
 def test_a_long_table_holds_out_a_fifth_and_reports_progress():
