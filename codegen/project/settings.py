@@ -45,6 +45,34 @@ class OutputEntry(_Signal):
     tolerance: Positive | None = None
 
 
+class ParameterEntry(Record):
+    """A setting that can be changed while running, between min and max."""
+
+    name: Name
+    unit: str = ""
+    min: Number
+    max: Number
+    default: Number
+
+
+class PidEntry(Record):
+    """A feedback loop that makes the signal `name`. docs/controllers.md explains each key."""
+
+    name: Name
+    setpoint: Number | str
+    measured: str
+    feed_forward: Number | str = 0.0
+    kp: Number | str = 0.0
+    ki: Number | str = 0.0
+    kd: Number | str = 0.0
+    filter_seconds: Number | None = None
+    reverse: bool = False
+    manual: str | None = None
+    manual_output: Number | str | None = None
+    min: Number | None = None
+    max: Number | None = None
+
+
 class ModelEntry(ModelSettings):
     """A model that is trained on `data`, or was imported into the file `imported`."""
 
@@ -54,6 +82,10 @@ class ModelEntry(ModelSettings):
     inputs: tuple[Name, ...] = ()
     outputs: tuple[Name, ...] = ()
     signals: tuple[Name, ...] | None = None
+
+    # docs/controllers.md explains these.
+    through: Name | None = None
+    opposed: tuple[tuple[Name, ...], ...] = ()
 
     # docs/demonstration.md explains these.
     log: bool = False
@@ -102,6 +134,20 @@ class ModelEntry(ModelSettings):
         return self
 
     @model_validator(mode="after")
+    def _inverse_keys_apply(self) -> Self:
+        if self.opposed and not self.through:
+            raise ValueError("opposed applies only together with through")
+        if self.through and (self.imported or self.is_log):
+            raise ValueError("through does not apply to an imported model or a log")
+        allowed = {"hidden", "activation", "l2", "epochs", "holdout"}
+        for key in sorted(self.chosen - allowed) if self.through else ():
+            raise ValueError(f"{key} does not apply together with through")
+        names = [name for group in self.opposed for name in group]
+        if len(set(names) & set(self.outputs)) < len(names) or {0, 1} & {*map(len, self.opposed)}:
+            raise ValueError("opposed takes groups of two or more outputs, each output once")
+        return self
+
+    @model_validator(mode="after")
     def _log_keys_apply(self) -> Self:
         if self.imported and (self.is_log or self.candidates):
             raise ValueError("log, run and candidates do not apply to an imported model")
@@ -133,17 +179,21 @@ class Settings(Record):
     controller: str | None = None
     plant: str | None = None
     inputs: tuple[InputEntry, ...] = ()
+    parameters: tuple[ParameterEntry, ...] = ()
     models: tuple[ModelEntry, ...] = ()
+    pids: tuple[PidEntry, ...] = ()
     outputs: tuple[OutputEntry, ...] = ()
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        for section in ("inputs", "models", "outputs"):
+        for section in ("inputs", "parameters", "models", "pids", "outputs"):
             names = [entry.name for entry in getattr(self, section)]
             for name in {name for name in names if names.count(name) > 1}:
                 raise ValueError(f"two [[{section}]] are named {name!r}")
-        if not self.models and not self.controller:
-            raise ValueError("a project needs [[models]] or a controller")
+        if not (self.models or self.pids or self.controller):
+            raise ValueError("a project needs [[models]], [[pids]] or a controller")
+        if self.controller and (self.pids or self.parameters):
+            raise ValueError(f"with a controller, PIDs and parameters are in {self.controller}")
         for entry in self.models:
             if entry.candidates and bool(self.plant) != bool(entry.choose_by):
                 raise ValueError(
