@@ -1,6 +1,7 @@
 """`train`: from the project file and its data to a stored program with its vectors."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from codegen.api.choosing import choose_candidate
 from codegen.api.logs import read_task
+from codegen.api.through import direct_model, train_through
 from codegen.api.user_code import run_controller
 from codegen.api.wiring import fed_by, wire
 from codegen.arrays import Floats, Record
@@ -116,6 +118,7 @@ def _fit(
     earlier: FittedModel | None,
     progress: Progress,
     sources: list[str],
+    direct: System | None,
 ) -> FittedModel:
     variables = _variables(settings, entry, data.inputs.min(axis=0), data.inputs.max(axis=0), data)
     declared = {each.name: each for each in settings.outputs if each.source is None}
@@ -126,6 +129,7 @@ def _fit(
         for o in outputs
     ]
     recipe = repr((VERSION, entry.training, variables, results, seed))
+    recipe += repr((direct.graph.digest, entry.opposed)) if direct else ""
     task = read_task(folder, settings, entry, variables, results, sources) if entry.is_log else None
     key = store.digest(recipe.encode() + (task.content if task else np.hstack(data).tobytes()))
     if earlier and earlier.key == key:
@@ -136,6 +140,9 @@ def _fit(
 
     if task:
         system, scores = train_logged(entry.training, task, seed, report)
+    elif direct:
+        told = partial(report, "training")
+        system, scores = train_through(entry, direct, data, variables, results, seed, told)
     else:
         system, scores = train_model(entry.training, *data, variables, results, seed, report)
     return FittedModel(key=key, system=system, scores=scores)
@@ -173,9 +180,10 @@ def train(folder: Path, settings: Settings, seed: int | None, progress: Progress
     for entry in settings.models:
         if (data := tables[entry.name]) and not entry.imported:
             known = earlier.get(entry.name)
+            direct = direct_model(settings, entry, models) if entry.through else None
             options[entry.name] = [
-                _fit(folder, settings, entry.with_keys(keys), data, seed, known, progress, sources)
-                for keys in entry.candidates or ({},)
+                _fit(folder, settings, each, data, seed, known, progress, sources, direct)
+                for each in map(entry.with_keys, entry.candidates or ({},))
             ]
             models[entry.name] = options[entry.name][0].system
         else:
