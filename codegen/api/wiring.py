@@ -1,9 +1,10 @@
-"""The controller that a project file describes by itself: models in a row, and output limits."""
+"""The controller that a project file describes by itself: models, PIDs and output limits."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
+from codegen.api.loops import close_loop, signals_read
 from codegen.control.builder import Controller
 from codegen.errors import InputError
 from codegen.graph.build import limit
@@ -17,11 +18,17 @@ def fed_by(entry: ModelEntry) -> tuple[str, ...]:
     return entry.signals or entry.present
 
 
+def _in_use(settings: Settings) -> list[ModelEntry]:
+    """A direct model that an inverse is trained through takes no part in the step."""
+    teachers = {entry.through for entry in settings.models}
+    return [entry for entry in settings.models if entry.name not in teachers]
+
+
 def _step_inputs(settings: Settings, models: Mapping[str, System]) -> dict[str, Variable]:
     """The signals that no model makes: the declared ones first, in their order."""
     found: dict[str, Variable] = {}
-    made: set[str] = set()
-    for entry in settings.models:
+    made = {parameter.name for parameter in settings.parameters}
+    for entry in _in_use(settings):
         for name, variable in zip(fed_by(entry), models[entry.name].inputs, strict=True):
             if name not in made:
                 known = found.get(name, variable)
@@ -35,9 +42,16 @@ def _step_inputs(settings: Settings, models: Mapping[str, System]) -> dict[str, 
                 )
             made.add(name)
     for declared in settings.inputs:
+        if declared.name in signals_read(settings) - made - found.keys():
+            if declared.min is None or declared.max is None:
+                raise InputError(f"{FILE}: the input {declared.name!r} needs min and max")
+            given = declared.model_dump(include={"name", "unit", "resolution"})
+            found[declared.name] = Variable(low=declared.min, high=declared.max, **given)
+    for declared in settings.inputs:
         if declared.name not in found:
             raise InputError(
-                f"{FILE}: no model reads the input {declared.name!r}; they read {', '.join(found)}"
+                f"{FILE}: no model reads the input {declared.name!r}, and no PID; they read "
+                f"{', '.join(sorted(found.keys() | signals_read(settings)))}"
             )
     return {entry.name: found[entry.name] for entry in settings.inputs} | found
 
@@ -48,9 +62,13 @@ def wire(settings: Settings, models: Mapping[str, System]) -> System:
         name: controller.input(name, v.low, v.high, v.unit, v.resolution)
         for name, v in _step_inputs(settings, models).items()
     }
-    outputs = settings.outputs or tuple(
-        OutputEntry(name=name) for entry in settings.models for name in entry.outputs
-    )
+    for each in settings.parameters:
+        signals[each.name] = controller.parameter(
+            each.name, each.min, each.max, each.default, each.unit
+        )
+    results_of_models = [name for entry in _in_use(settings) for name in entry.outputs]
+    unlisted = [entry.name for entry in settings.pids] or results_of_models
+    outputs = settings.outputs or tuple(OutputEntry(name=name) for name in unlisted)
     held: dict[str, Value] = {}
 
     def settle() -> None:
@@ -62,9 +80,12 @@ def wire(settings: Settings, models: Mapping[str, System]) -> System:
             value = signals[entry.source or entry.name] * entry.gain + entry.offset
             held[entry.name] = signals[entry.name] = limit(value, *_limits(entry)).named(entry.name)
 
-    for entry in settings.models:
+    for entry in _in_use(settings):
         results = controller.model(entry.name)(*(signals[name] for name in fed_by(entry)))
         signals |= dict(zip(entry.outputs, results, strict=True))
+        settle()
+    for loop in settings.pids:
+        signals[loop.name] = close_loop(controller, settings, loop, signals)
         settle()
     for output in outputs:
         if output.name not in held:
