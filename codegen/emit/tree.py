@@ -57,8 +57,19 @@ class Curve(Node):
     """A function held at every 2^shift-th position, and linear in between."""
 
     name: str
-    values: Ints
+    all_values: Ints
     shift: int
+    first: int = 2**31
+    last: int = 0
+    """The entries that are kept, because some position can reach them."""
+
+    def reach(self, low: int, high: int) -> None:
+        self.first = min(self.first, low >> self.shift)
+        self.last = max(self.last, (high >> self.shift) + (self.shift > 0))
+
+    @property
+    def values(self) -> Ints:
+        return self.all_values[self.first : self.last + 1]
 
 
 @dataclass(frozen=True)

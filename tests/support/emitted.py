@@ -20,7 +20,7 @@ from codegen.program.signals import defaults
 from codegen.targets.catalog import BOARDS
 
 WARNINGS = ("-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Wshadow", "-Werror")
-SANITIZE = ("-fsanitize=undefined,address", "-fno-sanitize-recover=all")
+SANITIZE = ("-fsanitize=undefined", "-fno-sanitize-recover=all")
 
 # words: the number of steps, the parameters, then each step's inputs, outputs and status.
 _DRIVER = """

@@ -99,7 +99,13 @@ class _Attempt:
         self._core, self._effort, self.in_code = core, effort, in_code
         self.candidates: list[_Candidate] = []
         self._kernels: list[dict[str, str]] = []
-        style = Style(effort.unrolled_rows, effort.unrolled_products, effort.terms_per_pass, wide_sums_wrap=True, kernel=self._lower_layer)
+        style = Style(
+            effort.unrolled_rows,
+            effort.unrolled_products,
+            effort.terms_per_pass,
+            wide_sums_wrap=True,
+            kernel=self._lower_layer,
+        )
         self._step = lower(program, proof, interface, style, interface.namespace())
         self.size = footprint(self._step, core, effort.has_line_tables)
 

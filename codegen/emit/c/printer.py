@@ -127,7 +127,9 @@ class Printer:
                 return [f"{target.name} = {start}{f' + {base.name}' if base else ''};"]
             case t.WideAdd(target, left, right) if self._core:
                 self.helpers["add_product"] = None
-                return [f"{self.macro('ADD_PRODUCT')}({target.name}, {spell(left)}, {spell(right)});"]
+                return [
+                    f"{self.macro('ADD_PRODUCT')}({target.name}, {spell(left)}, {spell(right)});"
+                ]
             case t.WideAdd(target, left, right):
                 product = f"(int64_t){self._operand(left)} * {self._operand(right)}"
                 return [f"{target.name} += {product};"]

@@ -18,6 +18,7 @@ class CurveCode(NamedTuple):
 
     name: str
     shift: int
+    first: int
     is_lines: bool
     type: str
     table: str
@@ -71,14 +72,19 @@ def suits_lines(curve: t.Curve) -> bool:
 def curve_code(name: str, curve: t.Curve, prefers_lines: bool) -> CurveCode:
     if not (prefers_lines and suits_lines(curve)):
         return CurveCode(
-            name, curve.shift, False, c_type(curve.values), array(f"{name}_table", curve.values)
+            name,
+            curve.shift,
+            curve.first,
+            False,
+            c_type(curve.values),
+            array(f"{name}_table", curve.values),
         )
     slopes = np.diff(curve.values)
-    starts = curve.values[:-1] - slopes * np.arange(len(slopes))
+    starts = curve.values[:-1] - slopes * np.arange(curve.first, curve.last)
     # The intercept may wrap: the line's value does not.
     intercepts = ((starts << curve.shift) + (1 << curve.shift - 1)).astype(np.int32)
     lines = zip(slopes.tolist(), intercepts.tolist(), strict=True)
     pairs = _listed(f"{{{slope},{intercept}}}" for slope, intercept in lines)
     head = f"static const int32_t {name}_table[{len(slopes)}][2] = {{"
     table = "\n".join([head, *wrapped(pairs, "    ", "    "), "};"])
-    return CurveCode(name, curve.shift, True, "int32_t", table)
+    return CurveCode(name, curve.shift, curve.first, True, "int32_t", table)

@@ -47,6 +47,7 @@ def _apply(lane: Lane, link: Link, a: t.Expression, *rest: t.Expression) -> t.Ex
             return _clamp(lane, link, operation, a)
         case ops.Lookup():
             curve = lane.scope.curves(operation.table, operation.shift)
+            curve.reach(int(link.sources[0].low.min()), int(link.sources[0].high.max()))
             lane.body.append(t.Interpolate(result, lane.hold(a), curve))
         case ops.Extreme():
             lane.hold(a)

@@ -141,13 +141,21 @@ class Printer:
     def _interpolate(self, statement: t.Interpolate) -> list[str]:
         target, position = map(self._expression, (statement.target, statement.position))
         array, shift = self._tables.arrays[statement.curve], statement.curve.shift
+        first = statement.curve.first
+
+        def read(index: str, further: int = 0) -> str:
+            offset = further - first
+            return array.read(
+                f"{index} {'-' if offset < 0 else '+'} {abs(offset)}" if offset else index
+            )
+
         if not shift:
-            return [f"{target} := {array.read(position)};"]
+            return [f"{target} := {read(position)};"]
         segment, entry = self._extra("segment"), self._extra("segment_start")
-        rise = f"({array.read(f'{segment} + 1')} - {entry})"
+        rise = f"({read(segment, 1)} - {entry})"
         return [
             f"{segment} := SHR(IN := {position}, N := {shift});",
-            f"{entry} := {array.read(segment)};",
+            f"{entry} := {read(segment)};",
             f"{target} := {rise} * ({position} - {segment} * {1 << shift});",
             f"{target} := {entry} + SHR(IN := {target} + {1 << shift - 1}, N := {shift});",
         ]

@@ -1,0 +1,109 @@
+"""The tuned kernels are exact for any shape, and are chosen to fit the part."""
+
+import json
+
+import numpy as np
+import pytest
+from support.emitted import SANITIZE, expected, run_on_core, run_on_host, write_files
+from support.programs import Builder, network, signal, trial_rows
+
+from codegen.emit.c.forms import ARM9_CODE_BYTES
+from codegen.emit.c.kernels.shifts import digits
+from codegen.emit.files import emit_files
+from codegen.host.build import build_firmware
+from codegen.host.image import Image
+from codegen.host.toolchain import zig_toolchain
+from codegen.program import operations as ops
+
+# Every remainder of rows by 4 and by 7, odd and even widths, and inner loops with a rest.
+SHAPE = (5, 14, 37, 8, 19, 9, 18, 13, 38, 3, 17, 1)
+FORMS = [
+    ("lpc1768", None, "immediates"),
+    ("lpc1768", "size", "packed"),
+    ("s3c2410", None, "shifts"),
+    ("s3c2410", "size", "packed"),
+]
+
+
+def manifest(program, target, optimize=None):
+    return json.loads(emit_files(program, target, optimize)[f"{program.name}.json"])
+
+
+def kernels(program, target, optimize=None):
+    return [layer["kernel"] for layer in manifest(program, target, optimize)["kernels"]]
+
+
+@pytest.mark.parametrize(("board", "form", "kernel"), FORMS)
+@pytest.mark.parametrize("largest", [4095, 32767])
+def test_odd_shapes_on_the_cores(board, form, kernel, largest, tmp_path):
+    program = network(SHAPE, largest=largest)
+    rows = trial_rows(program.inputs, 20)
+    wanted = expected(program, rows)
+    assert len(np.unique(wanted[:, 0])) > 10
+    assert kernel in kernels(program, board, form)
+    sources = write_files(program, board, tmp_path, form)
+    toolchain = zig_toolchain() if largest > 4095 else None
+    flags = ("-O2", "-fno-omit-frame-pointer")
+    assert (run_on_core(program, sources, rows, board, None, flags, toolchain) == wanted).all()
+
+
+@pytest.mark.needs("gcc")
+@pytest.mark.parametrize("board", ["lpc1768", "s3c2410"])
+def test_the_portable_twins(board, tmp_path):
+    program = network(SHAPE, largest=9000)
+    rows = trial_rows(program.inputs, 20)
+    compiler = ("gcc", "-std=c99", *SANITIZE)
+    found = run_on_host(program, write_files(program, board, tmp_path), rows, compiler=compiler)
+    assert (found == expected(program, rows)).all()
+
+
+@pytest.mark.parametrize(("board", "form", "kernel"), FORMS)
+def test_the_largest_weights_and_inputs(board, form, kernel, tmp_path):
+    ends = [32767, -32767, 4096, -4096, 4095, -4095, 1, -1, 0]
+    weights = np.array([[a, b] for a in ends for b in ends])
+    b = Builder.of([signal("a", -32767, 32767), signal("b", -32767, 32767)])
+    program = b.program(b.dot(b.read("inputs"), weights))
+    rows = np.array([[a, b] for a in ends for b in ends])
+    assert kernels(program, board, form) == [kernel]
+    found = run_on_core(program, write_files(program, board, tmp_path, form), rows, board)
+    assert (found[:, :-1] == rows @ weights.T).all()
+
+
+@pytest.mark.parametrize("board", ["lpc1768", "s3c2410"])
+@pytest.mark.parametrize("width", [7, 21])
+def test_paired_wide_sums_may_wrap_on_the_way(board, width, tmp_path):
+    rng = np.random.default_rng(width)
+    b = Builder.of([signal(f"x{i}", -(2**24), 2**24) for i in range(width)])
+    weights = rng.integers(2**31 - 2**26, 2**31 - 2**24, (20, width))
+    program = b.program(b.dot(b.read("inputs"), weights, 5, ops.WideDot, shifts=30))
+    rows = trial_rows(program.inputs, 20)
+    found = run_on_core(program, write_files(program, board, tmp_path), rows, board)
+    assert (found == expected(program, rows)).all()
+
+
+def test_digits_add_up_to_the_weight():
+    for weight in range(-32767, 32768, 7):
+        terms = digits(weight)
+        assert sum(digit << shift for digit, shift in terms) == weight
+        assert len(terms) <= 5
+        assert {abs(digit) for digit, _ in terms} <= {1, 3, 5, 7}
+
+
+def test_layers_take_their_speed_form_while_the_part_has_room(tmp_path):
+    program = network((6, 80, 80, 70, 4))
+    assert kernels(program, "lpc1768") == ["immediates"] * 4
+    assert kernels(program, "stm32f103", "speed") == ["immediates"] * 4
+    assert manifest(program, "stm32f103")["form"] == "mixed"
+    assert sorted(kernels(program, "stm32f103")[1:3]) == ["immediates", "packed"]
+    sources = write_files(program, "stm32f103", tmp_path)
+    assert build_firmware("stm32f103", sources, "model", tmp_path).flash <= 64 * 1024
+
+
+def test_the_arm9_step_stays_in_its_cache(tmp_path):
+    program = network((20, 20, 20, 20, 20, 20))
+    assert set(kernels(program, "s3c2410", "speed")) == {"shifts", "packed"}
+    sources = write_files(program, "s3c2410", tmp_path, "speed")
+    run_on_core(program, sources, trial_rows(program.inputs, 12), "s3c2410")
+    image = Image(tmp_path / "driver.elf")
+    code = next(s for s in image.sections if 0 <= image.symbols["drive"] - s.address < len(s.data))
+    assert ARM9_CODE_BYTES / 2 < len(code.data) <= ARM9_CODE_BYTES

@@ -1,0 +1,95 @@
+"""What only the PLC has: the table checksum, the Real wrapper and limits on block size."""
+
+import math
+import re
+
+import numpy as np
+import pytest
+from support.emitted import Plc, expected
+from support.programs import Builder, network, signal, trial_rows
+
+from codegen.emit.files import emit_files
+from codegen.errors import CheckError
+from codegen.program import operations as ops
+from codegen.program.signals import Output
+from codegen.program.status import Status
+
+
+def test_the_file_is_ascii_with_a_mark_and_crlf():
+    content = emit_files(network((3, 20, 2)), "scl")["model.scl"]
+    assert content.startswith(b"\xef\xbb\xbf")
+    assert content[3:].isascii()
+    assert content.count(b"\n") == content.count(b"\r\n")
+
+
+def counter_with_tables():
+    b = Builder.of([signal("x", 0, 99)], states=[signal("count", 0, 1000)])
+    count = b.clamp(b.dot(b.read("states"), [[1]], 1), 0, 1000)
+    short = b.lookup(b.read("inputs"), np.arange(9) * 16, 4)
+    long = b.lookup(b.read("inputs"), np.arange(-4, 5) * 2**20, 4)
+    return b.program(b.gather(count, short, long, count))
+
+
+def test_any_changed_or_moved_entry_gives_safe_outputs_and_holds_the_state():
+    program = counter_with_tables()
+    plc = Plc(program)
+    tables, safe = plc.cpu.data("model_Tables"), [output.default for output in program.outputs]
+    assert plc.step([5]) == [1, 5, -59 * 2**16, 0]
+    for name in re.findall(r"(\w+_curve\w*) : Array", plc.text):
+        good = tables[name]
+        changed = [[*good[:i], good[i] + 1, *good[i + 1 :]] for i in range(len(good))]
+        for bad in [*changed, [good[1], good[0], *good[2:]], [0] * len(good)]:
+            tables[name] = bad
+            assert plc.step([5]) == [*safe, Status.TABLES_CORRUPT]
+        tables[name] = good
+    tables[name, 2] += 2**16
+    assert plc.step([5])[-1] == Status.TABLES_CORRUPT
+    tables[name] = good
+    assert plc.step([5]) == [2, 5, -59 * 2**16, 0]
+
+
+def test_large_layers_are_split_over_data_blocks():
+    program = network((4, 256, 130, 2))
+    plc, rows = Plc(program), trial_rows(program.inputs, 12)[:2]
+    sizes = [
+        sum(
+            (int(last) + 1) * (4 if wide else 2)
+            for last, wide in re.findall(r"(\d+)\] of (D?)Int", block)
+        )
+        for block in re.findall(r'DATA_BLOCK "model_Tables.*?BEGIN', plc.text, re.DOTALL)
+    ]
+    assert sum(sizes) > 64_000 > max(sizes)
+    assert (plc.run(rows) == expected(program, rows)).all()
+
+
+def test_a_table_that_no_block_holds_is_refused():
+    b = Builder.of([signal("x", 0, 19_999)])
+    row = b.add(ops.Index, b.constant(np.arange(20_000) * 9), b.read("inputs"), size=1)
+    with pytest.raises(CheckError, match="80000 bytes"):
+        emit_files(b.program(row), "scl")
+
+
+@pytest.mark.parametrize(
+    ("given", "value", "status"),
+    [
+        ({"mm": 3.25}, 5.25, 0),
+        ({"mm": 3.25, "trim": -1}, 2.25, 0),
+        ({"mm": 12.05}, 14.05, 0),
+        ({"mm": 0.1}, 2.1, 0),
+        ({"mm": 12.06}, 14.05, Status.INPUT_CLAMPED),
+        ({"mm": 3e38}, 14.05, Status.INPUT_CLAMPED),
+        ({"mm": -math.inf}, 2.1, Status.INPUT_CLAMPED),
+        ({"mm": math.nan}, -1, Status.INPUT_INVALID),
+        ({"mm": 1, "trim": 1e9}, 6, Status.PARAMETER_CLAMPED),
+    ],
+)
+def test_the_real_wrapper(given, value, status):
+    scale = {"scale": 1e-7}
+    b = Builder.of(
+        [signal("mm", 10**6, 120_500_000, **scale)],
+        [signal("trim", 0, 10**8, 7 * 10**7, offset=-5.0, **scale)],
+    )
+    total = b.dot(b.gather(b.read("inputs"), b.read("parameters")), [[1, 1]])
+    output = Output(name="y", low=0, high=3 * 10**8, default=4 * 10**7, offset=-5.0, **scale)
+    result = Plc(b.program(total, outputs=[output])).cpu.instance("model_Real").call(**given)
+    assert result == {"y": pytest.approx(value, abs=1e-6), "status": status}
