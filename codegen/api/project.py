@@ -6,9 +6,9 @@ Heavy libraries are imported by the steps that need them, so that each command s
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,10 +29,13 @@ from codegen.project.settings import Settings, read_settings
 from codegen.targets.catalog import PORTABLE, TARGETS, require_target
 
 if TYPE_CHECKING:
+    from codegen.api.flash import Flashed
+    from codegen.api.record import Recording
     from codegen.api.simulate import Simulation
     from codegen.graph.system import System
     from codegen.host.emulator import Server
     from codegen.host.link import Link
+    from codegen.host.live import Live
 
 Location = str | Path
 
@@ -279,6 +282,30 @@ class Project:
             parameters=parameters or {},
             save=save,
         )
+
+    def flash(self, target: str, port: str | None = None, **route: Any) -> Flashed:
+        """Builds, flashes, and reads the hash back. docs/flashing.md has the other choices."""
+        from codegen.api.flash import flash
+
+        return flash(self, self._progress, target, port, **route)
+
+    def live(
+        self,
+        target: str | None = None,
+        port: str | None = None,
+        timeout: float | None = None,
+        readings: Sequence[str] = (),
+    ) -> AbstractContextManager[Live]:
+        """The control loop on the port, or else in an emulator with the simulated machine."""
+        from codegen.api.live import live
+
+        return live(self, target, port, timeout, readings)
+
+    def record(self, points: Mapping[str, ArrayLike] | None, **choices: Any) -> Recording:
+        """Visits the points, or watches if None. docs/recording.md has the choices."""
+        from codegen.api.record import record
+
+        return record(self, self._progress, points, **choices)
 
     def _float_run(self, values: Floats, parameters: Floats) -> tuple[Floats, Ints]:
         """An invalid row gives the safe outputs and leaves the state alone, as in integers."""

@@ -1,0 +1,64 @@
+"""`live` and `stop`: the control loop of a target, from the host."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
+
+from codegen.errors import InputError
+from codegen.host.link import Link
+from codegen.host.live import Live, Wired
+from codegen.host.loop import Loop
+from codegen.program.signals import Signal
+from codegen.targets.catalog import require_target
+
+if TYPE_CHECKING:
+    from codegen.api.project import Project
+
+TIMEOUT_SECONDS = 0.5
+
+
+@contextmanager
+def live(
+    project: Project,
+    target: str | None,
+    port: str | None,
+    timeout: float | None,
+    readings: Sequence[str],
+) -> Iterator[Live]:
+    if target:
+        require_target(target)
+    elif not port:
+        raise InputError("name a real target with --port, or an emulated one with --target")
+    with ExitStack() as stack:
+        if not port:
+            from codegen.api.machine import bench
+
+            emulated = stack.enter_context(bench(project, str(target)))
+            port, readings = emulated.server.port, readings or emulated.readings
+        loop = Loop(stack.enter_context(project.connect(port=port)))
+        wired = _unbound(project, loop, readings)
+        seconds = TIMEOUT_SECONDS if timeout is None else timeout
+        yield stack.enter_context(Live(loop, project.program, wired, seconds))
+
+
+def stop(port: str) -> None:
+    """Makes the outputs safe. It needs no project, so it works whatever the target runs."""
+    with Link(port) as link:
+        Loop(link).disarm()
+
+
+def wiring_digest(project: Project, target: str) -> int:
+    return 0
+
+
+def _unbound(project: Project, loop: Loop, readings: Sequence[str]) -> Wired:
+    if len(readings) > loop.layout.readings or len(set(readings)) < len(readings):
+        raise InputError(f"a PLC has {loop.layout.readings} readings, each with a name of its own")
+    return Wired(
+        [Signal(name=name, scale=1, low=0, high=0) for name in readings],
+        [signal.name for signal in project.program.inputs],
+        [signal.name for signal in project.program.outputs],
+        is_bound=False,
+    )

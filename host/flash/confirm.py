@@ -1,0 +1,54 @@
+"""What the link says before and after a board is flashed."""
+
+import time
+from contextlib import suppress
+
+from codegen.errors import CheckError, InputError
+from codegen.host.link import ArmedError, Link, LinkError
+from codegen.host.loop import Loop
+from codegen.host.verify import require_program
+from codegen.program.program import Program
+from codegen.targets.mailbox import Mode
+
+LOOK_SECONDS = 1.0
+START_SECONDS = 30.0
+"""Time for an mbed to program itself, or for the user to press reset."""
+
+
+def prepare(device: str) -> None:
+    """Refuses a board that drives a machine. Marks any other, so that its restart can be seen."""
+    # A blank board gives no answer.
+    with suppress(LinkError), Link(device, LOOK_SECONDS) as link:
+        if link.loop_start and Loop(link).read().mode.armed:
+            raise ArmedError(
+                f"the board on {device} is driving a machine, so it was not flashed: stop it "
+                "first, with its run switch or `codegen stop`"
+            )
+        link.mark()
+
+
+def confirm(device: str, program: Program, wiring: int) -> Mode | None:
+    """Waits for a fresh start with this program and these bindings. Gives the loop's mode."""
+    deadline = time.monotonic() + START_SECONDS
+    while True:
+        try:
+            with Link(device, LOOK_SECONDS) as link:
+                if link.done == 0:
+                    return _identified(link, program, wiring)
+            problem = "it still runs its old firmware"
+        except (LinkError, InputError) as error:  # A USB port can be absent for a moment.
+            problem = str(error)
+        if time.monotonic() > deadline:
+            raise CheckError(
+                f"the image was written, but the board did not start it in {START_SECONDS:g} s: "
+                f"{problem}. Press its reset button, and run `codegen verify --port {device}`"
+            )
+        time.sleep(LOOK_SECONDS / 10)
+
+
+def _identified(link: Link, program: Program, wiring: int) -> Mode | None:
+    require_program(link, program)
+    loop = Loop(link) if link.loop_start else None
+    if (loop.wiring if loop else 0) != wiring:
+        raise CheckError(f"the board on {link.port} started an image with other bindings")
+    return loop.read().mode if loop else None

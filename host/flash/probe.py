@@ -1,0 +1,51 @@
+"""The Cortex-M3s' route through a debug probe, with pyOCD."""
+
+import io
+from collections.abc import Callable
+from typing import Any
+
+from codegen.errors import CheckError, InputError
+from codegen.host.flash.stm32 import FLASH_START
+
+PARTS = {"lpc1768": ("lpc1768", 0, "sector"), "stm32f103": ("stm32f103rc", FLASH_START, "chip")}
+"""pyOCD's target, the image's address, and what to erase.
+
+Its only built-in F103 has pages of twice our size, so erasing by pages would miss every other one.
+"""
+
+
+def find(unique_id: str | None) -> Any:
+    """The one probe that can be meant."""
+    try:
+        from pyocd.core.helpers import ConnectHelper
+    except ImportError as error:
+        raise InputError(
+            "flashing through a probe needs pyOCD: pip install 'codegen-control[probe]'"
+        ) from error
+    attached = ConnectHelper.get_all_connected_probes(blocking=False)
+    probes = [probe for probe in attached if (unique_id or "").lower() in probe.unique_id.lower()]
+    if len(probes) != 1:
+        listing = ", ".join(f"{probe.unique_id} ({probe.description})" for probe in attached)
+        problem = "several probes match: name one with --probe" if probes else "no probe matches"
+        raise InputError(f"{problem}. Attached: {listing or 'none'}")
+    return probes[0]
+
+
+def load(probe: Any, target: str, image: bytes, progress: Callable[[float], None]) -> None:
+    """Writes the image, reads it back, and resets the part."""
+    from pyocd.core.exceptions import Error
+    from pyocd.core.session import Session
+    from pyocd.flash.file_programmer import FileProgrammer
+
+    part, address, erase = PARTS[target]
+    try:
+        with Session(probe, target_override=part, resume_on_disconnect=False) as session:
+            programmer = FileProgrammer(session, progress, chip_erase=erase)
+            programmer.program(io.BytesIO(image), "bin", base_address=address)
+            if bytes(session.target.read_memory_block8(address, len(image))) != image:
+                raise CheckError("the flash does not hold what was written, so it was not started")
+            session.target.reset()
+    except Error as error:
+        raise CheckError(
+            f"the probe {probe.unique_id} could not flash the part: {error}"
+        ) from error

@@ -1,0 +1,61 @@
+"""The STM32F103's route with no probe: the serial loader in its ROM, through stm32loader."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from stm32loader.bootloader import Stm32Bootloader, Stm32LoaderError
+
+from codegen.errors import CheckError
+from codegen.host.port import SerialLine
+
+FLASH_START = 0x0800_0000
+PAGE, CHUNK = 1024, 256
+F103_IDS = (0x410, 0x414, 0x430)
+"""Medium, high and XL density. The low-density parts have too little memory."""
+SYNC_SECONDS, ERASE_SECONDS = 1.0, 10.0
+# The library indexes an empty answer when the line falls silent.
+LOADER_ERRORS = (Stm32LoaderError, IndexError)
+
+
+def load(line: SerialLine, image: bytes, progress: Callable[[float], None]) -> None:
+    """Erases the pages that the image needs, writes it, reads it back, and starts it."""
+    with replace(line, parity="even", stop=1).open(SYNC_SECONDS) as port, line.reporting_loss():
+        loader = Stm32Bootloader(port, device_family="F1", verbosity=0)
+        _greet(loader, line)
+        port.timeout = ERASE_SECONDS
+        try:
+            loader.erase_memory(list(range(-(-len(image) // PAGE))))
+            # The vector table goes last, so an image that was cut short cannot start.
+            offsets = range(0, len(image), CHUNK)
+            for number, offset in enumerate(reversed(offsets)):
+                progress(number / len(offsets))
+                chunk = image[offset : offset + CHUNK]
+                loader.write_memory(FLASH_START + offset, chunk)
+                if loader.read_memory(FLASH_START + offset, len(chunk)) != chunk:
+                    raise CheckError(
+                        f"the flash at 0x{FLASH_START + offset:08X} does not hold what was "
+                        "written: it is write-protected or worn out"
+                    )
+            loader.go(FLASH_START)
+        except LOADER_ERRORS as error:
+            raise CheckError(
+                f"the STM32's loader on {line.device} failed ({error}): the part is protected, or "
+                "the cable is bad. Reset the board with BOOT0 at 1, and flash again"
+            ) from error
+
+
+def _greet(loader: Stm32Bootloader, line: SerialLine) -> None:
+    try:
+        loader.reset_from_system_memory()
+        loader.get()
+        chip = loader.get_id()
+    except LOADER_ERRORS as error:
+        raise CheckError(
+            f"no STM32 loader answers on {line.device}: set BOOT0 to 1 and BOOT1 to 0, press "
+            "reset, and check that the adapter is on PA9 and PA10"
+        ) from error
+    if chip not in F103_IDS:
+        raise CheckError(
+            f"the part on {line.device} has the ID 0x{chip:03X}, so it is no STM32F103 with at "
+            "least 64 KiB of flash. Nothing was erased"
+        )

@@ -1,0 +1,1 @@
+"""Recording a machine into a table that `train` reads (docs/recording.md)."""
