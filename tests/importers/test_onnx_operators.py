@@ -58,6 +58,7 @@ BODIES = [
     "y = HardSigmoid<alpha=0.9, beta=0.1>(x)",
     'y = Gelu<approximate="tanh">(x)',
     "y = Clip(x, half, one)",
+    "c = Clip(x, , one) s = Mul(c, v) d = Sub(half, s) y = Exp(d)",
     "y = Clip(x, one, half)",
     "y = Clip(x, , one)",
     "n = Neg(x) y = Max(half, x, n)",

@@ -168,7 +168,6 @@ def _smooth(name: str) -> Callable[[Operation, Value], Value]:
 SMOOTH = (
     "Atan",
     "Erf",
-    "Exp",
     "Log",
     "Mish",
     "Sigmoid",
@@ -186,6 +185,7 @@ CURVES: dict[str, Callable[[Operation, Value], Value]] = {
     "Cosh": lambda _, x: (function("exp", x) + function("exp", -x)) / 2,
     "Elu": lambda op, x: _exponential_unit(x, op.attribute("alpha", 1.0)),
     "Erfc": lambda _, x: 1 - function("erf", x),
+    "Exp": lambda _, x: function("exp", patterns.scaled_before_clip(x)),
     "Gelu": _gelu,
     "HardSigmoid": _hard_sigmoid,
     "HardSwish": lambda _, x: x * clip(x / 6 + 0.5, 0.0, 1.0),

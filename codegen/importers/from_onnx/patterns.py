@@ -11,7 +11,7 @@ import numpy as np
 
 from codegen.arrays import Floats
 from codegen.graph import nodes
-from codegen.graph.build import function
+from codegen.graph.build import clip, function
 from codegen.graph.value import Value
 
 SAMPLES = np.linspace(-4, 4, 17)
@@ -106,6 +106,15 @@ def is_softsign(top: Value, bottom: Value) -> bool:
     if one is None or other is None:
         return False
     return _close(one, -other) and _close(line.gain * abs(one), 1.0) and _close(line.offset, 1.0)
+
+
+def scaled_before_clip(x: Value) -> Value:
+    """A multiple of a clipped signal, with the clip last so that the factor costs no stage."""
+    base, gain, offset = _line(x)
+    if base is x or not isinstance(base.node, nodes.Clip) or not gain.all():
+        return x
+    low, high = np.sort([gain * base.node.low + offset, gain * base.node.high + offset], axis=0)
+    return clip(base.parents[0].reshape(-1) * gain + offset, low, high).reshape(*x.shape)
 
 
 def is_thresholded_softplus(condition: Value, above: Value, below: Value) -> bool:
