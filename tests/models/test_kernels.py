@@ -90,3 +90,13 @@ def test_noise_free_rows_do_not_end_in_cancellation():
 def test_more_rows_than_centres(monkeypatch):
     monkeypatch.setattr("codegen.models.ridge.MOST_CENTRES", 100)
     assert train(*plant_data(300), kind="gp", holdout=0.2).scores[0].r2 > 0.9999
+
+
+@pytest.mark.parametrize("kernel", ["poly", "rbf"])
+def test_the_solver_for_long_tables_agrees_with_the_exact_one(kernel, monkeypatch):
+    x, y = scaled_rows(300)
+    y += np.random.default_rng(1).laplace(0, 0.03, len(y))
+    keys = {"kind": "svr", "kernel": kernel, "c": 2.0, "epsilon": 0.03, "gamma": 1.0, "holdout": 0}
+    exact = predict(train(x, y, **keys), x)
+    monkeypatch.setattr("codegen.models.svr.EXACT_ROWS", 100)
+    assert abs(predict(train(x, y, **keys), x) - exact).mean() < 0.005 * np.ptp(y)
