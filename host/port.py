@@ -88,7 +88,9 @@ class SerialLine:
                 exclusive=True,
             )
         except (*PORT_ERRORS, ValueError) as error:
-            raise InputError(f"cannot open the port {self.device}: {error}") from error
+            raise InputError(
+                f"cannot open the port {self.device} at {self.framing}: {error}"
+            ) from error
 
     @contextmanager
     def reporting_loss(self) -> Iterator[None]:

@@ -12,19 +12,19 @@ FLASH_START = 0x0800_0000
 PAGE, CHUNK = 1024, 256
 F103_IDS = (0x410, 0x414, 0x430)
 """Medium, high and XL density. The low-density parts have too little memory."""
-SYNC_SECONDS, ERASE_SECONDS = 1.0, 10.0
+ANSWER_SECONDS = 1.0
 # The library indexes an empty answer when the line falls silent.
 LOADER_ERRORS = (Stm32LoaderError, IndexError)
 
 
 def load(line: SerialLine, image: bytes, progress: Callable[[float], None]) -> None:
     """Erases the pages that the image needs, writes it, reads it back, and starts it."""
-    with replace(line, parity="even", stop=1).open(SYNC_SECONDS) as port, line.reporting_loss():
+    with replace(line, parity="even", stop=1).open(ANSWER_SECONDS) as port, line.reporting_loss():
         loader = Stm32Bootloader(port, device_family="F1", verbosity=0)
         _greet(loader, line)
-        port.timeout = ERASE_SECONDS
         try:
-            loader.erase_memory(list(range(-(-len(image) // PAGE))))
+            for page in range(-(-len(image) // PAGE)):
+                loader.erase_memory([page])
             # The vector table goes last, so an image that was cut short cannot start.
             offsets = range(0, len(image), CHUNK)
             for number, offset in enumerate(reversed(offsets)):
