@@ -116,8 +116,8 @@ class Link:
         if header[Register.VERSION] != LINK_VERSION:
             raise LinkError(
                 f"the device on {self.port} is not a codegen target of this version: register 0 "
-                f"holds 0x{header[Register.VERSION]:04X}, not 0x{LINK_VERSION:04X}. On a PLC, check "
-                'that this block is "NAME_Mailbox", and that the CPU runs and calls "NAME_Link_DB"'
+                f"holds 0x{header[Register.VERSION]:04X}, not 0x{LINK_VERSION:04X}. On a PLC, "
+                'check that the block is "NAME_Mailbox", and that "NAME_Link_DB" is called'
             )
         self.hash32 = word_at(header, Register.HASH_HIGH)
         self.input_count = header[Register.INPUT_COUNT]

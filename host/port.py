@@ -63,7 +63,7 @@ class SerialLine:
                 numbers[key] = int(value)
             else:
                 raise InputError(
-                    f"{port}: unknown setting {key!r}. Write PORT,baud=19200,parity=even,stop=1,unit=2"
+                    f"{port}: unknown setting {key!r}. Try PORT,baud=9600,parity=even,unit=2"
                 )
         return cls(device, parity=parity, **numbers)
 

@@ -34,9 +34,7 @@ def flash(
     if as_json:
         print(done.model_dump_json(indent=2))
     if done.crc32:
-        say(
-            f"U-Boot holds {done.size:,} (0x{done.size:x}) bytes, and their CRC-32 {done.crc32} is right."
-        )
+        say(f"U-Boot holds 0x{done.size:x} bytes, and their CRC-32 is right: {done.crc32}.")
     if not done.hash:
         say("The image was not started.")
         return

@@ -138,9 +138,7 @@ def status(
         del shown["step"], shown["time"]
         print(to_json(shown, inf_nan_mode="null").decode())
     else:
-        print(
-            f"The loop is {mode}, with a period of {live.period:g} s and the status {sample.status}."
-        )
+        print(f"The loop is {mode}, at a period of {live.period:g} s. Status: {sample.status}.")
         groups = {"input": sample.inputs, "reading": sample.readings, "output": sample.outputs}
         show_table(
             ("signal", "kind", "value"),

@@ -70,7 +70,7 @@ def load(drive: Path, image: Path, line: SerialLine) -> None:
     except OSError as error:
         copy.unlink(missing_ok=True)  # The board would start half an image.
         raise CheckError(
-            f"cannot write {copy}: {error.strerror}. Old images and trash folders can fill the drive"
+            f"cannot write {copy}: {error.strerror}. Old images and trash can fill the drive"
         ) from error
     with line.open(timeout=1.0) as port, line.reporting_loss():
         port.send_break()

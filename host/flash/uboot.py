@@ -70,8 +70,8 @@ class Console:
         found = int(size[1], 16), int(answer[1], 16)
         if found != (wanted := (len(content), zlib.crc32(content))):
             raise CheckError(
-                "U-Boot holds {:,} bytes with the CRC-32 {:08x}, but the image has {:,} with {:08x}. "
-                "It was not started: check the cable, and flash again".format(*found, *wanted)
+                "U-Boot holds {:,} bytes with the CRC-32 {:08x}, but the image has {:,} with "
+                "{:08x}. It was not started: flash again".format(*found, *wanted)
             )
         return found[1]
 

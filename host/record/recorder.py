@@ -122,7 +122,8 @@ class Recorder:
             self._progress(number / count)
             sample = self._live.step(point)
             self._start = self._start or sample.step
-            settled, rows = sample.step + self._periods(self._timing.settle), []
+            settled = sample.step + self._periods(self._timing.settle)
+            rows: list[Row] = []
             while len(rows) < self._timing.samples:
                 if (sample := self._live.step()).step >= settled:
                     rows.append(self._row(sample))

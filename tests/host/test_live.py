@@ -172,8 +172,8 @@ def test_settled_rows_hold_the_machines_curve(project):
     (project.folder / "gauge.py").write_text(
         "def readings(sample):\n    return {'gauge': 3 * sample.outputs['valve']}\n"
     )
-    options = "--grid valve=0:80:5 --settle 0.6 --samples 2 --callback gauge.py -t scl".split()
-    codegen("record", project.folder, *options)
+    options = "--grid valve=0:80:5 --settle 0.6 --samples 2 --callback gauge.py -t scl"
+    codegen("record", project.folder, *options.split())
     rows = table(project.folder / "recording_1.csv")
     assert list(rows) == ["time_s", "level", "flow", "gauge", "valve"]
     assert rows["valve"].tolist() == [0, 20, 40, 60, 80]
