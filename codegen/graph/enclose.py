@@ -61,7 +61,7 @@ def _affine(node: nodes.Affine, args: list[Enclosure]) -> Enclosure:
     up, down = weights * (weights > 0), weights * (weights < 0)
     boxes, sides, size = x.slopes.shape
     return _both(
-        (x.slopes.reshape(-1, size) @ weights).reshape(boxes, sides, node.size),
+        (x.slopes.reshape(boxes * sides, size) @ weights).reshape(boxes, sides, node.size),
         x.centre @ weights + node.bias,
         x.radius @ (up - down),
         x.low @ up + x.high @ down + node.bias,

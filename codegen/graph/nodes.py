@@ -65,7 +65,8 @@ class Affine(Node):
     def fast_weights(self) -> csr_array | Floats:
         """The weights in whichever form multiplies faster."""
         rows, columns = self.weights.shape
-        return self.weights.toarray() if rows * columns <= 20 * self.weights.nnz else self.weights
+        is_dense = rows * columns <= max(20 * self.weights.nnz, 2048)
+        return self.weights.toarray() if is_dense else self.weights
 
 
 class Clip(Node):

@@ -41,7 +41,7 @@ def simplify(graph: nodes.Graph) -> nodes.Graph:
                 if key not in done:
                     done[key] = visit(node.body)
                 listed[i] = node.changed(body=done[key])
-        return _named(_fold(_prune(_fold(graph.changed(nodes=tuple(listed))))))
+        return _named(fold(_prune(fold(graph.changed(nodes=tuple(listed))))))
 
     return visit(graph)
 
@@ -82,7 +82,7 @@ def _products(terms: dict[int, sparse.csr_array]) -> int:
     return sum(block.nnz for block in terms.values())
 
 
-def _fold(graph: nodes.Graph) -> nodes.Graph:
+def fold(graph: nodes.Graph) -> nodes.Graph:
     """Multiplies consecutive affine maps out, wherever that leaves no more work than before."""
     readers = np.bincount([a for n in graph.nodes for a in set(n.args)], minlength=len(graph.nodes))
     maps: dict[int, tuple[dict[int, sparse.csr_array], Floats, str]] = {}

@@ -1,6 +1,7 @@
 """A graph with named signals and state: one step of a model or a controller, in real numbers."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from codegen.graph.branches import quiet_branches
 from codegen.graph.build import clip, join, trace
 from codegen.graph.evaluate import evaluate
 from codegen.graph.nodes import Graph
+from codegen.graph.simplify import fold
 from codegen.graph.value import Operand, Value
 from codegen.program.status import Status
 
@@ -94,6 +96,11 @@ class System(Record):
             raise ValueError("the graph's result does not match the outputs and states")
         return self
 
+    @cached_property
+    def folded(self) -> Graph:
+        """The same function in fewer nodes, which is quicker to evaluate."""
+        return fold(self.graph)
+
     def step(
         self, inputs: Floats, parameters: Floats | None = None, states: Floats | None = None
     ) -> Response:
@@ -114,7 +121,7 @@ class System(Record):
             held(parameters, self.parameters, Status.PARAMETER_CLAMPED),
             held(states, self.states, Status.SATURATED),
         ]
-        results = evaluate(self.graph, np.hstack(points), status)
+        results = evaluate(self.folded, np.hstack(points), status)
         outputs, following = np.hsplit(results, [len(self.outputs)])
         return Response(outputs, following, status)
 

@@ -5,13 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from codegen.arrays import Floats
 from codegen.graph import nodes
-from codegen.program import interpreter
-from codegen.program.program import Program
-from codegen.program.signals import decode, encode
 from codegen.quantize.assemble import Assembly, Choices, Plan, Stage
-from codegen.quantize.measure import Trial
+from codegen.quantize.judge import Judge
 from codegen.quantize.tables import SEGMENT_BITS
 from codegen.quantize.wants import Width
 
@@ -24,44 +20,12 @@ CYCLES = {Width.SHORT: 2.2, Width.HALF: 3.7, Width.WIDE: 7.7}
 """Roughly, for one product."""
 NEGLIGIBLE = 0.002
 """No precision is given up to save less than this share of the time."""
-FREE_RUN_ROWS = 1024
-STATE_TOLERANCE = 1e-4
-FLIPPED_SHARE = 0.005
 
 
 class Move(NamedTuple):
     saving: float
     stage: Stage
     width: Width
-
-
-class Judge:
-    """Scores programs on a trial. Each score is in units of what is allowed."""
-
-    def __init__(self, plan: Plan, trial: Trial, rows: Floats) -> None:
-        self._plan, self._trial = plan, trial
-        self._tolerance = np.array([output.tolerance for output in plan.interface.outputs])
-        self._states = np.array([(s.high - s.low + 1) * s.scale for s in plan.interface.states])
-        self._run = rows[: FREE_RUN_ROWS if plan.system.states else 0]
-        self._expected_run = plan.system.run(self._run).outputs
-
-    def scores(self, program: Program) -> Floats:
-        """Each output's worst error first; then what only matters beside the finest program's."""
-        errors, outputs = self._trial.errors(program), len(self._tolerance)
-        worst = errors.where_agreed.max(axis=0)
-        flipped = ~errors.agreed & (errors.size[:, :outputs] > self._tolerance).any(axis=1)
-        ran = interpreter.run(program, encode(program.inputs, self._run))
-        drift = abs(decode(program.outputs, ran.outputs) - self._expected_run).max(
-            axis=0, initial=0
-        )
-        return np.concatenate(
-            [
-                worst[:outputs] / self._tolerance,
-                worst[outputs:] / (STATE_TOLERANCE * self._states),
-                drift / self._tolerance,
-                [flipped.mean() / FLIPPED_SHARE],
-            ]
-        )
 
 
 def _moves(plan: Plan, assembly: Assembly) -> list[Move]:
@@ -145,7 +109,7 @@ def cheapest(plan: Plan, judge: Judge, headroom: float) -> Assembly:
     def accepts(tried: Choices) -> bool:
         nonlocal best, scores
         assembly = Assembly(plan, tried)
-        found = judge.scores(assembly.program)
+        found = judge.scores(assembly.program, allowed)
         if passed := bool((found <= allowed).all()):
             best, scores = assembly, found
         return passed

@@ -18,6 +18,7 @@ from codegen.quantize.linear import Calibration, Rows, Sums, convert, narrow
 from codegen.quantize.survey import Room, Survey
 from codegen.quantize.wants import NARROW_PEAK, Want, Width, binary, exactly
 
+ROUNDING_SLACK = 0.001
 DECISIONS = nodes.Negative | nodes.ArgMin
 
 
@@ -193,7 +194,13 @@ class Lowering:
         if (misses(source) > want.step).any():
             source = convert(self._asm, source, binary(want))
         low, high = whole(source.codes(limits))
-        value = self._asm.clamp(source.fresh(), low, high, node.flag)
+        value, flag = source.fresh(), node.flag
+        seen, slack = self._survey.seen[node.args[0]], ROUNDING_SLACK * (high - low)
+        stays = (source.codes(seen.low) > low - 1) & (source.codes(seen.high) < high + 1)
+        if flag == Status.SATURATED and stays.all() and slack.any():
+            # No real value was found beyond the limits, so a small step over them is rounding.
+            value, flag = self._asm.clamp(value, whole(low - slack), whole(high + slack), flag), 0
+        value = self._asm.clamp(value, low, high, flag)
         return Deviation(value.fresh().noisier(misses(source)), [source])
 
     def _design(self, number: int, want: Want) -> Want:

@@ -71,7 +71,7 @@ class Trial:
     def __init__(self, plan: Plan, points: Floats) -> None:
         self._plan, self.points = plan, points
         self._status = np.zeros(len(points), dtype=np.int64)
-        self._expected = evaluate(plan.system.graph, points, self._status)
+        self._expected = evaluate(plan.system.folded, points, self._status)
         self._codes = encode(plan.interface.read, points)
         self._decisions = None
         if any(_decides(node) for survey in plan.surveys.values() for node in survey.graph.nodes):

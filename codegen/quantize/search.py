@@ -18,7 +18,8 @@ from codegen.quantize.assemble import Assembly, Plan
 from codegen.quantize.bound import error_bounds, error_shares
 from codegen.quantize.climb import sample_box
 from codegen.quantize.interface import choose_interface, spans
-from codegen.quantize.levels import Judge, cheapest, forgone
+from codegen.quantize.judge import LONG_RUN, SHORT_RUN, FreeRuns, Judge
+from codegen.quantize.levels import cheapest, forgone
 from codegen.quantize.measure import Errors, Trial
 from codegen.quantize.survey import CALIBRATION_ROWS, Survey, survey_all, thin, work
 from codegen.quantize.wants import precise_rows
@@ -39,7 +40,7 @@ def _plan(
     name: str, system: System, graph: nodes.Graph, on_rows: Floats, surveys: dict[int, Survey]
 ) -> Plan:
     top, outputs = surveys[id(graph)], np.arange(len(system.outputs))
-    sizes = spans(evaluate(system.graph, on_rows)[:, outputs], top.seen[-1].take(outputs))
+    sizes = spans(on_rows, top.seen[-1].take(outputs))
     precise = {
         key: precise_rows(survey.graph, len(system.states) if survey is top else 0)
         for key, survey in surveys.items()
@@ -85,8 +86,8 @@ def _failure(plan: Plan, assembly: Assembly, points: Floats) -> CheckError:
     }
     remedy = remedies.get(
         stage,
-        "retrain with more regularisation, so that large terms do not cancel in that stage, or "
-        "narrow the inputs' ranges",
+        "make that stage gentler: more regularisation where large terms cancel, a smoother "
+        "function where it is steep, or narrower ranges for the inputs",
     )
     tolerance = f"{output.tolerance:.3g} {output.unit}".rstrip()
     return CheckError(
@@ -119,7 +120,7 @@ def quantize(system: System, rows: Floats | None, name: str, seed: int = 0) -> P
     """
     rng = np.random.default_rng(seed)
     graph, outputs = simplify(system.graph), len(system.outputs)
-    count = int(np.clip(1e9 / work(system.graph), 4096, 32768))
+    count = int(np.clip(1e9 / work(system.folded), 4096, 32768))
     box = sample_box(graph.low, graph.high, count, rng)
     rows = np.empty((0, len(system.inputs))) if rows is None else rows
     on_rows = measure.visited(system, rows)
@@ -131,20 +132,28 @@ def quantize(system: System, rows: Floats | None, name: str, seed: int = 0) -> P
         typical = on_rows if len(rows) >= 256 else np.vstack([on_rows, thin(sample, 256, rng)])
     headroom = BOX_HEADROOM if region is None else ROWS_HEADROOM
 
-    suspects = box[:0]
-    plan = _plan(name, system, graph, on_rows, survey_all(graph, typical, suspects, rng))
+    suspects, expected = box[:0], evaluate(system.folded, on_rows)[:, :outputs]
+    plan = _plan(name, system, graph, expected, survey_all(graph, typical, suspects, rng))
     for attempt in range(1, ATTEMPTS + 1):
-        assembly = _choose(plan, Judge(plan, Trial(plan, sample), rows), headroom)
+        trial = Trial(plan, sample)
+        short, long = (
+            FreeRuns(plan, on_rows, expected, length) for length in (SHORT_RUN, LONG_RUN)
+        )
+        assembly = _choose(plan, Judge(plan, trial, short), headroom)
+        # Short runs side by side are much quicker to judge, but can miss a slow drift.
+        if long.drift(assembly.program).max() > 1:
+            assembly = _choose(plan, Judge(plan, trial, long), headroom)
         findings = _examine(plan, assembly.program, box, region)
         tolerance = [output.tolerance for output in plan.interface.outputs]
         over = [(f.errors.where_agreed[:, :outputs] > tolerance).any(axis=1) for f in findings]
         missed = np.vstack([f.points[bad & f.due] for f, bad in zip(findings, over, strict=True)])
         saturated = np.vstack([f.points[f.errors.saturated] for f in findings])
+        saturated = plan.surveys[id(graph)].misses(thin(saturated, 1024, rng))
         if attempt == ATTEMPTS or not (len(missed) or len(saturated)):
             break
         if len(saturated):
-            suspects = np.vstack([suspects, thin(saturated, 1024, rng)])
-            plan = _plan(name, system, graph, on_rows, survey_all(graph, typical, suspects, rng))
+            suspects = np.vstack([suspects, saturated])
+            plan = _plan(name, system, graph, expected, survey_all(graph, typical, suspects, rng))
         elif not assembly.choices.widths and not assembly.choices.segment_bits:
             break
         sample, headroom = np.vstack([sample, thin(missed, 1024, rng)]), headroom * 0.9

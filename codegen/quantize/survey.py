@@ -71,6 +71,14 @@ class Survey:
         )
         return Room(Span(*working), Span(*proved))
 
+    def misses(self, points: Floats) -> Floats:
+        """The points at which a value is outside its working range."""
+        outside = np.zeros(len(points), dtype=bool)
+        for value, (low, high) in zip(node_values(self.graph, points), self.working, strict=True):
+            pad = 1e-9 * (high - low)
+            outside |= ((value < low - pad) | (value > high + pad)).any(axis=1)
+        return points[outside]
+
     def roomy(self) -> "Survey":
         """Trades a bit or two of precision for the proof that values never saturate."""
         return replace(self, working=_widen(self.graph, self.proved, self.seen, ROOMY))
