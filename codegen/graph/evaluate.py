@@ -46,7 +46,7 @@ def apply(node: nodes.AnyNode, args: list[Floats], status: Ints, watch: Watch | 
         case nodes.Select():
             return np.where(args[0] > 0.5, args[1], args[2])
         case nodes.Index():
-            table = args[0].reshape(rows, -1, node.size)
+            table = args[0].reshape(rows, args[0].shape[1] // node.size, node.size)
             row = np.clip(np.floor(args[1][:, 0] + 0.5), 0, table.shape[1] - 1).astype(int)
             return np.asarray(table[np.arange(rows), row])
         case nodes.ArgMin():

@@ -116,7 +116,8 @@ class Machine:
             case ops.Select():
                 return np.where(args[0] != 0, args[1], args[2])
             case ops.Index():
-                return args[0].reshape(rows, -1, operation.size)[np.arange(rows), args[1][:, 0]]
+                columns = args[1] * operation.size + np.arange(operation.size)
+                return np.take_along_axis(args[0], columns, axis=1)
             case ops.ArgMin():
                 return np.asarray(args[0].argmin(axis=1, keepdims=True), dtype=np.int64)
             case ops.Call():

@@ -75,6 +75,7 @@ def test_simplifying_and_storing_keep_results_and_flags(seed):
     expected = evaluate(random_system(seed).graph, points, before)
     np.testing.assert_allclose(evaluate(simplify(graph), points, after), expected, atol=1e-8)
     assert before.tolist() == after.tolist()
+    assert node_values(graph, points[:0])[-1].shape == (0, graph.size)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
