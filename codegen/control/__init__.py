@@ -19,6 +19,7 @@ from codegen.control.maths import (
     sqrt,
     tanh,
 )
+from codegen.control.predictive.plan import best_plan
 from codegen.graph.build import argmin, concatenate, index, join, maximum, minimum, stack, where
 from codegen.graph.derivative import jacobian
 from codegen.graph.kernels import squared_distances
@@ -30,6 +31,7 @@ __all__ = [
     "Value",
     "argmin",
     "atan2",
+    "best_plan",
     "clip",
     "concatenate",
     "cos",

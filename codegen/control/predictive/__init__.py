@@ -1,0 +1,1 @@
+"""Model predictive control: `plan` checks what the user asks, and `search` builds the graph."""

@@ -1,0 +1,122 @@
+"""Making loops cheaper without changing a bit of any output, state or status.
+
+A routine that a busy loop calls is written into that loop. The elements that this loop never reads
+then drop out. What is the same on every pass is computed once before the loop, and what depends on
+the counter alone becomes a table.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from codegen.arrays import Ints
+from codegen.program import operations as ops
+from codegen.program.checker import Prover, Range, check
+from codegen.program.invariants import Split
+from codegen.program.program import Program, Routine
+from codegen.program.rewrite import Writer, pruned
+
+BUSY_SHARE = 0.1
+"""A shared routine is copied only for a caller that spends this share of the step's work in it."""
+
+Body = Program | Routine
+
+
+def hoist(program: Program) -> Program:
+    if not any(isinstance(op, ops.Loop) for body in _bodies(program) for op in body.operations):
+        return program
+    faster = _Pass(program).result()
+    check(faster)
+    return faster
+
+
+def _bodies(program: Program) -> list[Body]:
+    return [*program.routines, program]
+
+
+def _passes(operation: ops.Call | ops.Loop) -> int:
+    return operation.count if isinstance(operation, ops.Loop) else 1
+
+
+def work(program: Program, operations: Sequence[ops.AnyOperation]) -> int:
+    """Roughly the products and elements that the operations compute."""
+    total = 0
+    for op in operations:
+        if isinstance(op, ops.Call | ops.Loop):
+            total += _passes(op) * work(program, program.routines[op.routine].operations)
+        elif not isinstance(op, ops.Read | ops.Gather | ops.Constant):
+            total += op.weights.size if isinstance(op, ops.Sum) else op.size
+    return total
+
+
+class _Pass:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._busy = BUSY_SHARE * work(program, program.operations)
+        self._proved: list[tuple[Routine, Range]] = []
+        self._numbers: dict[str, int] = {}
+
+    def result(self) -> Program:
+        operations, result = self._rewritten(self._program, runs=1)
+        routines = tuple(routine for routine, _ in self._proved)
+        return self._program.changed(routines=routines, operations=operations, result=result)
+
+    def _raises(self, operation: ops.AnyOperation) -> bool:
+        if isinstance(operation, ops.Call | ops.Loop):
+            return any(map(self._raises, self._proved[operation.routine][0].operations))
+        return isinstance(operation, ops.Clamp) and bool(operation.flag)
+
+    def _rewritten(self, body: Body, runs: int) -> tuple[tuple[ops.AnyOperation, ...], int]:
+        """`runs` is how often the body runs in a step, for this caller."""
+        writer = Writer()
+        result = writer.vector(self._write(writer, body, None, runs))
+        return pruned(writer.operations, result, self._raises)
+
+    def _write(self, writer: Writer, body: Body, argument: Ints | None, runs: int) -> Ints:
+        values: list[Ints] = []
+        for operation in body.operations:
+            args = [values[arg] for arg in operation.args]
+            if isinstance(operation, ops.Read) and argument is not None:
+                values.append(argument)
+            elif isinstance(operation, ops.Call | ops.Loop):
+                values.append(self._call(writer, operation, args[0], runs))
+            else:
+                values.append(writer.add(operation, args))
+        return values[body.result]
+
+    def _call(self, writer: Writer, call: ops.Call | ops.Loop, argument: Ints, runs: int) -> Ints:
+        routine = self._program.routines[call.routine]
+        if isinstance(call, ops.Loop) and call.count > 1:
+            return self._loop(writer, call, argument, runs)
+        if runs > 1 and runs * work(self._program, routine.operations) >= self._busy:
+            if isinstance(call, ops.Loop):
+                argument = np.r_[writer.constant(np.zeros(1, dtype=np.int64), call.stage), argument]
+            return self._write(writer, routine, argument, runs)
+        number = self._keep(self._routine(call.routine, runs))
+        return writer.add(call.changed(routine=number), [argument])
+
+    def _routine(self, number: int, runs: int) -> Routine:
+        routine = self._program.routines[number]
+        operations, result = self._rewritten(routine, runs)
+        return routine.changed(operations=operations, result=result)
+
+    def _loop(self, writer: Writer, loop: ops.Loop, argument: Ints, runs: int) -> Ints:
+        whole = self._routine(loop.routine, runs * loop.count)
+        split = Split(writer, loop, self._program.tables)
+        body, argument = split.rewrite(whole, self._prove(whole), argument, self._raises)
+        return writer.add(loop.changed(routine=self._keep(body)), [argument])
+
+    def _prove(self, routine: Routine) -> list[Range]:
+        places: dict[ops.Place, Range] = {"argument": Range(routine.low, routine.high)}
+        prover = Prover(self._program.tables, self._proved, places)
+        for operation in routine.operations:
+            prover.add(operation)
+        return prover.ranges
+
+    def _keep(self, routine: Routine) -> int:
+        """The routine's new number, which equal routines share."""
+        key = routine.model_dump_json()
+        if key not in self._numbers:
+            self._numbers[key] = len(self._proved)
+            self._proved.append((routine, self._prove(routine)[routine.result]))
+        return self._numbers[key]
