@@ -79,7 +79,7 @@ class Namespace:
     """Hands out identifiers that differ even where case is ignored."""
 
     def __init__(self, taken: Iterable[str] = (), prefix: str | None = None) -> None:
-        """No identifier will start with `prefix` and an underscore, as the C file's own names do."""
+        """No identifier will start with `prefix` and an underscore, as the C's own names do."""
         self._taken = {name.lower() for name in taken}
         self._prefix = f"{prefix}_".lower() if prefix else None
 

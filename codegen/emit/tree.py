@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-import numpy as np
-
 from codegen.arrays import Ints
 
 
@@ -34,6 +32,18 @@ class Buffer(Node):
 
     name: str
     size: int
+    home: "Buffer | None" = None
+    offset: int = 0
+    """With a home, this buffer is only the part of that one from `offset` on."""
+
+    @property
+    def root(self) -> "Buffer":
+        return self.home.root if self.home else self
+
+    @property
+    def start(self) -> int:
+        """Where it lies in its root."""
+        return self.home.start + self.offset if self.home else 0
 
 
 @dataclass(eq=False)
@@ -117,7 +127,8 @@ class Statement(Node):
     def written(self) -> tuple[Node, ...]:
         """The storage that this statement itself changes."""
         target: Node = vars(self)["target"]
-        return (target.buffer if isinstance(target, Element) else target,)
+        target = target.buffer if isinstance(target, Element) else target
+        return (target.root if isinstance(target, Buffer) else target,)
 
     @property
     def has_effect(self) -> bool:
@@ -258,8 +269,8 @@ class Function:
     def buffers(self) -> dict[str, int]:
         """The name and size of each array that the function must declare."""
         given = (self.argument, self.result)
-        nodes = walk(self.body)
-        return {n.name: n.size for n in nodes if isinstance(n, Buffer) and n not in given}
+        roots = (node.root for node in walk(self.body) if isinstance(node, Buffer))
+        return {root.name: root.size for root in roots if root not in given}
 
 
 @dataclass
@@ -288,76 +299,3 @@ def walk(node: object) -> Iterator[Node]:
 def own_nodes(statement: Statement) -> Iterator[Node]:
     """The nodes of a statement, without those of the statements inside it."""
     return walk([part for name, part in vars(statement).items() if name != "body"])
-
-
-def functions(step: Function) -> list[Function]:
-    """The step and all that it calls, each after those that it needs."""
-    found: dict[Function, None] = {}
-    for node in walk(step.body):
-        if isinstance(node, Call) and node.function not in found:
-            found |= dict.fromkeys(functions(node.function))
-    return [*found, step]
-
-
-def used_fields(bodies: list[Function]) -> dict[Table, dict[str, Ints]]:
-    """The tables that these functions read, with only the fields that they read."""
-    used: dict[Table, dict[str, Ints]] = {}
-    for node in walk([function.body for function in bodies]):
-        if isinstance(node, Entry):
-            used.setdefault(node.table, {})[node.field] = node.table.fields[node.field]
-    return used
-
-
-def used_curves(bodies: list[Function]) -> list[Curve]:
-    nodes = walk([function.body for function in bodies])
-    return list(dict.fromkeys(node for node in nodes if isinstance(node, Curve)))
-
-
-def bits_for(values: Ints) -> int:
-    """The width of the narrowest signed type that holds the values."""
-    peak = int(np.maximum(values, ~values).max(initial=0))
-    return next(bits for bits in (8, 16, 32, 64) if peak.bit_length() < bits)
-
-
-def plus(left: Expression, right: Expression) -> Expression:
-    match left, right:
-        case Number(a), Number(b):
-            return Number(a + b)
-        case (Number(0), other) | (other, Number(0)):
-            return other
-        case _, Number(b) if b < 0:
-            return Binary("-", left, Number(-b))
-        case _, Binary("*", Number(weight), value) if weight < 0:
-            return Binary("-", left, times(Number(-weight), value))
-    return Binary("+", left, right)
-
-
-def times(left: Expression, right: Expression) -> Expression:
-    match left, right:
-        case Number(a), Number(b):
-            return Number(a * b)
-        case (Number(0), _) | (_, Number(0)):
-            return Number(0)
-        case (Number(1), other) | (other, Number(1)):
-            return other
-        case _, Number():
-            return Binary("*", right, left)
-    return Binary("*", left, right)
-
-
-def shifted(value: Expression, places: Expression) -> Expression:
-    match value, places:
-        case Number(a), Number(b):
-            return Number(a >> b)
-        case _, Number(0):
-            return value
-    return Binary(">>", value, places)
-
-
-def when(condition: Comparison, *body: Statement) -> list[Statement]:
-    match condition:
-        case Comparison(operator, Number(a), Number(b)):
-            return list(body) if (a < b if operator == "<" else a != b) else []
-        case Comparison(_, left, right) if left == right:
-            return []
-    return [If(list(body), condition)]

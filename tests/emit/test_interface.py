@@ -89,7 +89,8 @@ def test_two_models_and_two_instances_from_cpp(tmp_path):
         #include <cstdio>
         int main() {
             left_state a, b; right_state c;
-            const left_inputs x = {900, -200, 3000, 4, 5}; const right_inputs u = {900, -200, 3000, 4, 5};
+            const left_inputs x = {900, -200, 3000, 4, 5};
+            const right_inputs u = {900, -200, 3000, 4, 5};
             left_outputs y, z; right_outputs v;
             left_init(&a); left_init(&b); right_init(&c);
             left_step(&a, &x, &y); left_step(&b, &x, &z); right_step(&c, &u, &v);

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from codegen.emit import tree as t
+from codegen.emit import usage
 from codegen.emit.c.printer import Text
 from codegen.emit.c.tables import suits_lines
 from codegen.targets.catalog import Core
@@ -16,8 +17,7 @@ _INSTRUCTIONS: dict[type, int] = {
     t.Interpolate: 8,
     t.Divide: 5,
     t.WideStart: 4,
-    t.WideAdd: 3,
-    t.WideShift: 8,
+    t.WideAdd: 4,
     t.Call: 4,
     t.If: 2,
     t.For: 6,
@@ -34,19 +34,19 @@ class Footprint(NamedTuple):
 
 
 def footprint(step: t.Function, core: Core, has_line_tables: bool) -> Footprint:
-    functions = t.functions(step)
+    functions = usage.functions(step)
     code = INSTRUCTION * FUNCTION_INSTRUCTIONS * (len(functions) + 4)
     for node in t.walk([function.body for function in functions]):
         code += node.size if isinstance(node, Text) else INSTRUCTION * _instructions(node, core)
     tables = 0
-    for fields in t.used_fields(functions).values():
-        widths = [t.bits_for(values) // 8 for values in fields.values()]
+    for fields in usage.used_fields(functions).values():
+        widths = [usage.bits_for(values) // 8 for values in fields.values()]
         row = sum(w * values[0].size for w, values in zip(widths, fields.values(), strict=True))
         tables += (row + -row % max(widths)) * len(next(iter(fields.values())))
     for is_kernel in (False, True):
-        for curve in t.used_curves([f for f in functions if f.is_kernel == is_kernel]):
+        for curve in usage.used_curves([f for f in functions if f.is_kernel == is_kernel]):
             is_lines = has_line_tables and suits_lines(curve)
-            tables += len(curve.values) * (8 if is_lines else t.bits_for(curve.values) // 8)
+            tables += len(curve.values) * (8 if is_lines else usage.bits_for(curve.values) // 8)
     return Footprint(code, tables)
 
 
@@ -57,6 +57,8 @@ def _instructions(node: t.Node, core: Core) -> int:
             return 1 + min(abs(weight).bit_length() // 3, 2 if core == "m3" else 4)
         case t.Binary():
             return 1
+        case t.WideShift(_, _, shift, saturates):
+            return (3 if isinstance(shift, t.Number) else 16) + 14 * saturates
         case t.Limit(_, flag):
             return 5 if flag else 1 if core == "m3" else 2
     return _INSTRUCTIONS.get(type(node), 0)

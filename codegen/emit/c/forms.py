@@ -31,9 +31,11 @@ class Effort(NamedTuple):
     terms_per_pass: int
     pairs_per_pass: int
     has_line_tables: bool
+    unrolled_hot_rows: int = 0
 
 
 FAST, COMPACT = Effort(8, 40, 8, 8, True), Effort(4, 12, 2, 2, False)
+FASTEST = FAST._replace(unrolled_hot_rows=128)
 
 
 @dataclass(frozen=True)
@@ -71,15 +73,17 @@ def choose_form(
     attempt = partial(_Attempt, program, proof, interface, board.core)
     if optimize == "size":
         return attempt(COMPACT, set()).form("size")
-    best = attempt(FAST, set())
-    if not fits(best.size):
+    for effort in (FASTEST, FAST):
+        if fits((best := attempt(effort, set())).size):
+            break
+    else:
         return attempt(COMPACT, set()).form("size")
     candidates = sorted(best.candidates, key=lambda layer: (-layer.runs, -layer.products))
-    if fits((fastest := attempt(FAST, {layer.number for layer in candidates})).size):
+    if fits((fastest := attempt(effort, {layer.number for layer in candidates})).size):
         return fastest.form("speed")
     # Every product gains about the same for its bytes, each time that it runs.
     for layer in candidates:
-        if fits((trial := attempt(FAST, best.in_code | {layer.number})).size):
+        if fits((trial := attempt(effort, best.in_code | {layer.number})).size):
             best = trial
     return best.form("mixed" if board.core == "m3" else "speed")
 
@@ -103,6 +107,7 @@ class _Attempt:
             effort.unrolled_rows,
             effort.unrolled_products,
             effort.terms_per_pass,
+            effort.unrolled_hot_rows,
             wide_sums_wrap=True,
             kernel=self._lower_layer,
         )

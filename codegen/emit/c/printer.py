@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from codegen.arrays import Ints
 from codegen.emit import tree as t
 from codegen.emit.c.tables import is_flat
+from codegen.emit.folding import plus
 from codegen.emit.identifiers import comment
 from codegen.emit.infix import infix
 from codegen.emit.layout import wrapped
@@ -66,7 +67,7 @@ class Printer:
             case t.Variable(name):
                 return name
             case t.Element(buffer, index):
-                return f"{buffer.name}[{self.expression(index)}]"
+                return f"{buffer.root.name}[{self.expression(plus(index, t.Number(buffer.start)))}]"
             case t.Member(place, identifier):
                 return _MEMBERS[place] + identifier
             case t.Entry(table, field, row, column):
@@ -89,8 +90,8 @@ class Printer:
     def _block(self, body: list[t.Statement], indent: str) -> Iterator[str]:
         for statement in body:
             if isinstance(statement, t.Section):
-                text = comment(" ".join([f"{statement.title}:", *statement.notes]).rstrip(":"))
-                yield from ["", *wrapped(f"/* {text} */", indent, f"{indent} * ")]
+                text = comment(" ".join([f"[{statement.title}]", *statement.notes]))
+                yield from ["", *wrapped(f"// {text}", indent, f"{indent}// ")]
                 yield from self._block(statement.body, indent)
                 continue
             lines = self._statement(statement)
@@ -136,7 +137,7 @@ class Printer:
             case t.WideShift():
                 return [f"{statement.target.name} = {self._narrowed(statement)};"]
             case t.Call(target, function, argument):
-                call = f"{self.name}_{function.name}({argument.name}, {target.name});"
+                call = f"{self.name}_{function.name}({_pointer(argument)}, {_pointer(target)});"
                 return [f"status |= {call}" if function.raises_flags else call]
             case t.If(_, t.Comparison(operator, left, right)):
                 return [f"if ({self._term(left)} {operator} {self._term(right)}) {{"]
@@ -196,6 +197,10 @@ class Printer:
         self.helpers["hold"] = None
         arguments = [self.expression(value), *([str(places)] if places else []), str(bits)]
         return f"{self.macro(name)}({', '.join(arguments)})"
+
+
+def _pointer(buffer: t.Buffer) -> str:
+    return f"{buffer.root.name} + {buffer.start}" if buffer.start else buffer.root.name
 
 
 def _unsigned_bits(high: t.Limit | None) -> int | None:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from codegen.emit import tree as t
+from codegen.emit import usage
 from codegen.emit.c.forms import Form
 from codegen.emit.c.kernels.immediates import Shape
 from codegen.emit.c.kernels.layer import BLOCK_ROWS
@@ -30,7 +31,7 @@ def c_files(program: Program, interface: Interface, target: str, form: Form) -> 
         first_user_bit=FIRST_USER_BIT,
         **shared,
     )
-    everything = t.functions(form.step)
+    everything = usage.functions(form.step)
     kernels = [function for function in everything if function.is_kernel]
     plain = [function for function in everything if not function.is_kernel]
     shared |= {"target": target, "form": form, "kernels": kernels}
@@ -46,14 +47,14 @@ def c_files(program: Program, interface: Interface, target: str, form: Form) -> 
 
 def _contents(name: str, functions: list[t.Function], form: Form) -> dict[str, object]:
     """The functions of one file, with the tables and helpers that they use."""
-    tables = t.used_fields(functions)
+    tables = usage.used_fields(functions)
     printer = Printer(name, form.core, tables)
     return {
         "definitions": [Definition(function, printer.body(function)) for function in functions],
         "tables": [records(f"{name}_{table.name}", fields) for table, fields in tables.items()],
         "curves": [
             curve_code(f"{name}_{curve.name}", curve, form.has_line_tables)
-            for curve in t.used_curves(functions)
+            for curve in usage.used_curves(functions)
         ],
         "helpers": printer.helpers,
         "immediate_shapes": [shape for shape in printer.helpers if isinstance(shape, Shape)],

@@ -7,6 +7,7 @@ import numpy as np
 
 from codegen.arrays import Ints
 from codegen.emit import tree as t
+from codegen.emit import usage
 from codegen.emit.layout import wrapped
 from codegen.program.status import INT_MAX
 
@@ -25,7 +26,7 @@ class CurveCode(NamedTuple):
 
 
 def c_type(values: Ints) -> str:
-    return f"int{t.bits_for(values)}_t"
+    return f"int{usage.bits_for(values)}_t"
 
 
 def _listed(values: Iterable[object]) -> str:
@@ -50,7 +51,7 @@ def records(name: str, fields: dict[str, Ints]) -> str:
     """One struct for each row, so that a loop walks one pointer. Wide members go first."""
     if is_flat(fields):
         return array(name, *fields.values())
-    order = sorted(fields, key=lambda field: -t.bits_for(fields[field]))
+    order = sorted(fields, key=lambda field: -usage.bits_for(fields[field]))
     lines = ["static const struct {"]
     for field in order:
         length = "".join(f"[{size}]" for size in fields[field].shape[1:])
@@ -77,14 +78,14 @@ def curve_code(name: str, curve: t.Curve, prefers_lines: bool) -> CurveCode:
             curve.first,
             False,
             c_type(curve.values),
-            array(f"{name}_table", curve.values),
+            array(f"{name}_points", curve.values),
         )
-    slopes = np.diff(curve.values)
-    starts = curve.values[:-1] - slopes * np.arange(curve.first, curve.last)
+    slopes: Ints = np.diff(curve.values)
+    starts: Ints = curve.values[:-1] - slopes * np.arange(curve.first, curve.last)
     # The intercept may wrap: the line's value does not.
     intercepts = ((starts << curve.shift) + (1 << curve.shift - 1)).astype(np.int32)
     lines = zip(slopes.tolist(), intercepts.tolist(), strict=True)
     pairs = _listed(f"{{{slope},{intercept}}}" for slope, intercept in lines)
-    head = f"static const int32_t {name}_table[{len(slopes)}][2] = {{"
+    head = f"static const int32_t {name}_points[{len(slopes)}][2] = {{"
     table = "\n".join([head, *wrapped(pairs, "    ", "    "), "};"])
     return CurveCode(name, curve.shift, curve.first, True, "int32_t", table)

@@ -6,6 +6,7 @@ import numpy as np
 
 from codegen.arrays import Bools, Ints
 from codegen.emit import tree as t
+from codegen.emit.folding import plus, shifted, times, when
 from codegen.emit.lowering.schedule import Link, Stage
 from codegen.emit.lowering.scope import Lane, Scope, Vector, run_lanes
 from codegen.program import operations as ops
@@ -23,7 +24,7 @@ def lower_elementwise(scope: Scope, stage: Stage, args: Sequence[Vector]) -> Vec
         value = _apply(lane, stage.head, *(lane.element(arg) for arg in args))
         return follow(lane, stage.chain, value)
 
-    is_short = stage.size <= scope.style.unrolled_rows
+    is_short = scope.writes_out(stage.size)
     return run_lanes(scope, stage.title, stage.size, compute, 1 if is_short else stage.size)
 
 
@@ -52,27 +53,27 @@ def _apply(lane: Lane, link: Link, a: t.Expression, *rest: t.Expression) -> t.Ex
         case ops.Extreme():
             lane.hold(a)
             sides = (result, rest[0]) if operation.largest else (rest[0], result)
-            lane.body += t.when(t.Comparison("<", *sides), t.Assign(result, rest[0]))
+            lane.body += when(t.Comparison("<", *sides), t.Assign(result, rest[0]))
         case ops.Negative():
-            return t.Binary("-", t.Number(0), t.shifted(lane.hold(a), t.Number(31)))
+            return t.Binary("-", t.Number(0), shifted(lane.hold(a), t.Number(31)))
         case ops.Select():
             lane.hold(rest[1])
-            lane.body += t.when(t.Comparison("!=", a, t.Number(0)), t.Assign(result, rest[0]))
+            lane.body += when(t.Comparison("!=", a, t.Number(0)), t.Assign(result, rest[0]))
         case _:
             raise AssertionError(f"{operation.op} is not elementwise")
     return result
 
 
 def _rounded(lane: Lane, value: t.Expression, shifts: Ints) -> t.Expression:
-    total = t.plus(value, lane.constant("half", halves(shifts)))
-    return t.shifted(total, lane.constant("shift", shifts))
+    total = plus(value, lane.constant("half", halves(shifts)))
+    return shifted(total, lane.constant("shift", shifts))
 
 
 def _multiply(
     lane: Lane, link: Link, shifts: Ints, a: t.Expression, b: t.Expression
 ) -> t.Expression:
     if ((product_range(*link.sources).peak + halves(shifts))[lane.rows] <= INT_MAX).all():
-        return _rounded(lane, t.times(a, b), shifts)
+        return _rounded(lane, times(a, b), shifts)
     if link.sources[0].peak[lane.rows].max() < link.sources[1].peak[lane.rows].max():
         a, b = b, a
     total = lane.scope.variable(f"{lane.value.name}_wide", wide=True)

@@ -61,7 +61,7 @@ class Stage:
         scale = np.abs(self.last.operation.scale)
         scales = dict.fromkeys(f"{end:.3g}" for end in (scale.min(), scale.max()))
         return [
-            f"{self.size} x {steps}.",
+            f"{self.size} value{'s' * (self.size > 1)}: {steps}.",
             f"Proved {', '.join(ranges)}; scale {'..'.join(scales)}.",
         ]
 
@@ -89,14 +89,19 @@ def _span(values: Range) -> str:
     return f"{values.low.min()}..{values.high.max()}"
 
 
+def _products(operation: ops.Sum) -> str:
+    count = operation.weights.shape[1]
+    return "weight * x" if count == 1 else f"{count} terms of weight * x"
+
+
 def _equation(link: Link) -> str:
     match operation := link.operation:
         case ops.Dot():
-            return f"bias + sum of {operation.weights.shape[1]} weight * x"
+            return f"bias + {_products(operation)}"
         case ops.WideDot():
-            return f"(bias + wide sum of {operation.weights.shape[1]} weight * x) / 2^shift"
+            return f"(bias + {_products(operation)}) / 2^shift in 64 bits, rounded"
         case ops.Shift():
-            return "/ 2^shift, rounded"
+            return "x / 2^shift, rounded"
         case ops.Multiply():
             return "a * b / 2^shift, rounded"
         case ops.Divide():

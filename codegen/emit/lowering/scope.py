@@ -8,6 +8,7 @@ import numpy as np
 
 from codegen.arrays import Ints
 from codegen.emit import tree as t
+from codegen.emit.folding import plus, times
 from codegen.emit.identifiers import Namespace
 from codegen.emit.lowering.schedule import Stage
 
@@ -17,6 +18,7 @@ Vector = Sequence[Atom]
 
 ROW, COLUMN = t.Variable("i"), t.Variable("j")
 SHORTEST_COPY_LOOP = 9
+HOT_RUNS = 4
 
 
 @dataclass(frozen=True)
@@ -28,11 +30,13 @@ class Style:
     """A stage within both limits is written out, with its values in variables."""
     terms_per_pass: int = 1
     """Of the loop that adds up a long row."""
+    unrolled_hot_rows: int = 0
+    """The limit for a stage that runs many times in a step, and has few products in a row."""
     has_64_bits: bool = True
     wide_sums_wrap: bool = False
     """Only the end of a wide sum must fit 64 bits."""
-    passes_whole_arrays: bool = False
-    """An array given to a function must have exactly the declared size."""
+    has_pointers: bool = True
+    """Without them, an array given to a function must have exactly the declared size."""
     table_bytes: int = 2**31
     """A larger matrix is split by rows."""
     kernel: "Callable[[Scope, Stage, Vector], Vector | None] | None" = None
@@ -46,26 +50,34 @@ class Scope:
         self.style, self.names, self.curves = style, names, curves
         self.body: list[t.Statement] = []
         self.runs = 1
-        """How often the code that is now being lowered runs in a step, at least."""
+        """How often the code that is now being lowered runs in a step."""
+        self._own_buffers: set[t.Buffer] = set()
 
     def sibling(self) -> "Scope":
-        scope = Scope(self.style, self.names, self.curves)
-        scope.runs = self.runs
-        return scope
+        return Scope(self.style, self.names, self.curves)
+
+    def writes_out(self, rows: int, products: int = 0) -> bool:
+        """Whether a stage becomes straight code, with its constants as literals."""
+        style = self.style
+        if self.runs >= HOT_RUNS and products <= 3 * rows and rows <= style.unrolled_hot_rows:
+            return True
+        most_rows = style.unrolled_rows * (2 if products else 1)
+        return rows <= most_rows and products <= style.unrolled_products
 
     @contextmanager
     def inside(self, block: t.Block) -> Iterator[None]:
-        outer, runs = self.body, self.runs
-        self.body, self.runs = block.body, runs * (block.count if isinstance(block, t.For) else 1)
+        outer, self.body = self.body, block.body
         yield
-        self.body, self.runs = outer, runs
+        self.body = outer
         outer.append(block)
 
     def variable(self, name: str, wide: bool = False) -> t.Variable:
         return t.Variable(self.names.claim(name), wide)
 
     def buffer(self, name: str, size: int) -> t.Buffer:
-        return t.Buffer(self.names.claim(name), size)
+        buffer = t.Buffer(self.names.claim(name), size)
+        self._own_buffers.add(buffer)
+        return buffer
 
     def table(self, name: str) -> t.Table:
         return t.Table(self.names.claim(f"{name}_table"))
@@ -80,7 +92,7 @@ class Scope:
         start = 0
         while start < len(values):
             count = min(_regular_run(targets, start), _regular_run(values, start))
-            if count < SHORTEST_COPY_LOOP:
+            if count < SHORTEST_COPY_LOOP or self.writes_out(count):
                 if targets[start] != values[start]:
                     self.body.append(t.Assign(targets[start], values[start]))
                 start += 1
@@ -93,13 +105,29 @@ class Scope:
             start += count
 
     def whole(self, name: str, values: Vector) -> t.Buffer:
-        """A buffer that holds exactly these values."""
+        """A buffer that holds exactly these values, for the next statement to read."""
         first = values[0]
-        if isinstance(first, t.Element) and list(values) == elements(first.buffer):
-            return first.buffer
+        if isinstance(first, t.Element) and _regular_run(values, 0) == len(values):
+            if len(values) == first.buffer.size:
+                return first.buffer
+            if self.style.has_pointers and isinstance(first.index, t.Number):
+                return t.Buffer(name, len(values), first.buffer, first.index.value)
         buffer = self.buffer(name, len(values))
-        self.copy(elements(buffer), values)
+        self.fill(buffer, values)
         return buffer
+
+    def fill(self, buffer: t.Buffer, values: Vector) -> None:
+        """Copies the values, but has any whole buffer among them made in its place instead."""
+        targets, sources = elements(buffer), list(values)
+        for start, value in enumerate(values):
+            if not (self.style.has_pointers and isinstance(value, t.Element)):
+                continue
+            part = value.buffer
+            is_free = part in self._own_buffers and not part.home and value.index == t.Number(0)
+            if is_free and _regular_run(values, start) == part.size:
+                part.home, part.offset = buffer, start
+                sources[start : start + part.size] = targets[start : start + part.size]
+        self.copy(targets, sources)
 
     def indexed(self, name: str, values: Vector) -> Callable[[t.Expression], t.Expression]:
         """How to read the vector at an index that is known only while running."""
@@ -115,7 +143,7 @@ class Scope:
             return self.indexed(name, elements(self.whole(name, values)))
         if len(strides := np.unique(np.diff(positions))) == 1:
             start, stride = t.Number(int(positions[0])), t.Number(int(strides[0]))
-            return lambda index: t.Element(first.buffer, t.plus(start, t.times(stride, index)))
+            return lambda index: t.Element(first.buffer, plus(start, times(stride, index)))
         order = self.indexed(f"{name}_order", [t.Number(int(at)) for at in positions])
         return lambda index: t.Element(first.buffer, order(index))
 
@@ -177,7 +205,7 @@ def run_lanes(
     rows_per_loop: int,
 ) -> Vector:
     """Computes a vector in loops of so many rows each. With one row each, it needs no buffer."""
-    if rows_per_loop == 1 and size <= scope.style.unrolled_products:
+    if rows_per_loop == 1 and size <= 2 * scope.style.unrolled_rows:
         values: list[Atom] = []
         for row in range(size):
             lane = Lane(scope, np.array([row]), scope.variable(element_name(name, row, size)))
@@ -189,9 +217,9 @@ def run_lanes(
     buffer, variable = scope.buffer(name, size), scope.variable(f"{name}_now")
     for start in range(0, size, rows_per_loop):
         rows = np.arange(start, min(size, start + rows_per_loop))
-        lane = Lane(scope, rows, variable, scope.table(name))
+        lane = Lane(scope, rows, variable, scope.table(name) if len(rows) > 1 else None)
         value = compute(lane)
-        lane.body.append(t.Assign(t.Element(buffer, t.plus(lane.counter, t.Number(start))), value))
+        lane.body.append(t.Assign(t.Element(buffer, plus(lane.counter, t.Number(start))), value))
         scope.body += repeated(lane.body, ROW, len(rows))
     return elements(buffer)
 

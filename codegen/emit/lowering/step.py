@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 
 from codegen.emit import tree as t
+from codegen.emit import usage
+from codegen.emit.folding import plus, times, when
 from codegen.emit.identifiers import Interface, Namespace, Port
 from codegen.emit.lowering.elementwise import lower_elementwise
 from codegen.emit.lowering.schedule import Stage, schedule
@@ -21,8 +23,8 @@ from codegen.emit.lowering.scope import (
 from codegen.emit.lowering.sums import lower_sum
 from codegen.emit.lowering.tidy import drop_dead_code, share_buffers
 from codegen.program import operations as ops
-from codegen.program.checker import Proof, Range
-from codegen.program.program import Program, Routine
+from codegen.program.checker import Proof
+from codegen.program.program import Program
 from codegen.program.status import INT_MAX, Status
 
 Places = Mapping[ops.Place, Vector]
@@ -34,8 +36,8 @@ def lower(
     """The step. `tree.functions` finds the functions that it calls."""
     step = _Lowering(program, proof, interface, style, names).step()
     drop_dead_code(step)
-    for function in t.functions(step):
-        share_buffers(function, names, style.passes_whole_arrays)
+    for function in usage.functions(step):
+        share_buffers(function, names, keep_passed=not style.has_pointers)
     return step
 
 
@@ -47,10 +49,15 @@ class _Lowering:
         self._names = names
         self._scope = Scope(style, self._names, cache(self._curve))
         self._functions: dict[int, t.Function] = {}
-        bodies = [program.operations, *(routine.operations for routine in program.routines)]
-        self._callers = Counter(
-            op.routine for body in bodies for op in body if isinstance(op, ops.Call | ops.Loop)
-        )
+        self._callers: Counter[int] = Counter()
+        self._runs: Counter[int | None] = Counter({None: 1})
+        """How often each routine runs in a step. None is the step itself."""
+        for number, body in ((None, program), *reversed(list(enumerate(program.routines)))):
+            for operation in body.operations:
+                if isinstance(operation, ops.Call | ops.Loop):
+                    passes = operation.count if isinstance(operation, ops.Loop) else 1
+                    self._callers[operation.routine] += 1
+                    self._runs[operation.routine] += passes * self._runs[number]
 
     def _curve(self, number: int, shift: int) -> t.Curve:
         table = self._program.tables[number]
@@ -66,17 +73,18 @@ class _Lowering:
                 ),
                 "states": _admit(scope, "states", interface.states, Status.SATURATED),
             }
-        result = self._body(scope, self._program, self._proof.step, places)
+        result = self._body(scope, None, places)
         members = [t.Member("outputs", port.identifier) for port in interface.outputs]
         members += [t.Member("states", port.identifier) for port in interface.states]
         writes: list[t.Statement] = [t.Assign(*pair) for pair in zip(members, result, strict=True)]
         return t.Function("step", [*scope.body, t.Section(writes, "results", [])])
 
-    def _body(
-        self, scope: Scope, body: Program | Routine, ranges: Sequence[Range], places: Places
-    ) -> Vector:
+    def _body(self, scope: Scope, routine: int | None, places: Places) -> Vector:
+        body = self._program if routine is None else self._program.routines[routine]
+        ranges = self._proof.step if routine is None else self._proof.routines[routine]
         values: dict[int, Vector] = {}
         for stage in schedule(body.operations, ranges, body.result):
+            scope.runs = self._runs[routine]
             args = [values[arg] for arg in stage.head.operation.args]
             with scope.inside(t.Section([], stage.title, stage.notes())):
                 values[stage.last.position] = self._stage(scope, stage, args, places)
@@ -106,16 +114,16 @@ class _Lowering:
 
     def _call(self, scope: Scope, number: int, argument: Vector) -> Vector:
         """A routine with one caller is written in its place, which saves copying its argument."""
-        routine, ranges = self._program.routines[number], self._proof.routines[number]
+        routine = self._program.routines[number]
         if self._callers[number] == 1:
-            return self._body(scope, routine, ranges, {"argument": argument})
+            return self._body(scope, number, {"argument": argument})
         size = routine.operations[routine.result].size
         if number not in self._functions:
             inner = scope.sibling()
             source, target = t.Buffer("argument", len(argument)), t.Buffer("result", size)
-            result = self._body(inner, routine, ranges, {"argument": elements(source)})
+            result = self._body(inner, number, {"argument": elements(source)})
             with inner.inside(t.Section([], "results", [])):
-                inner.copy(elements(target), result)
+                inner.fill(target, result)
             name = self._names.claim(f"{routine.name}_routine")
             self._functions[number] = t.Function(name, inner.body, source, target)
             drop_dead_code(self._functions[number])
@@ -125,6 +133,8 @@ class _Lowering:
         return elements(target)
 
     def _loop(self, scope: Scope, loop: ops.Loop, argument: Vector) -> Vector:
+        if loop.count == 1:
+            return self._call(scope, loop.routine, [t.Number(0), *argument])
         name = loop.stage or self._program.routines[loop.routine].name
         counter, carried = scope.variable(f"{name}_pass"), scope.places(f"{name}_kept", loop.size)
         scope.copy(carried, argument[: loop.size])
@@ -158,12 +168,12 @@ def _admit(scope: Scope, place: ops.Place, ports: Sequence[Port], flag: Status) 
 
 def _row(scope: Scope, stage: Stage, matrix: Vector, row: Atom) -> Vector:
     read = scope.indexed(f"{stage.title}_rows", matrix)
-    start = t.times(t.Number(stage.size), row)
+    start = times(t.Number(stage.size), row)
 
     def compute(lane: Lane) -> t.Expression:
-        return read(t.plus(start, t.plus(lane.counter, t.Number(int(lane.rows[0])))))
+        return read(plus(start, plus(lane.counter, t.Number(int(lane.rows[0])))))
 
-    is_short = stage.size <= scope.style.unrolled_rows
+    is_short = scope.writes_out(stage.size)
     return run_lanes(scope, stage.title, stage.size, compute, 1 if is_short else stage.size)
 
 
@@ -172,7 +182,7 @@ def _position_of_least(scope: Scope, name: str, values: Vector) -> Vector:
 
     def consider(index: t.Expression, value: t.Expression) -> list[t.Statement]:
         is_less = t.Comparison("<", value, least)
-        return t.when(is_less, t.Assign(least, value), t.Assign(position, index))
+        return when(is_less, t.Assign(least, value), t.Assign(position, index))
 
     scope.body += [t.Assign(position, t.Number(0)), t.Assign(least, values[0])]
     if len(values) <= scope.style.unrolled_rows:

@@ -6,6 +6,8 @@ import numpy as np
 
 from codegen.arrays import Bools, Ints
 from codegen.emit import tree as t
+from codegen.emit import usage
+from codegen.emit.folding import plus, shifted, times
 from codegen.emit.lowering.elementwise import follow, halves
 from codegen.emit.lowering.schedule import Link, Stage
 from codegen.emit.lowering.scope import COLUMN, Lane, Scope, Vector, run_lanes
@@ -52,13 +54,13 @@ class Sum:
         """The row's value, once `total` holds its sum."""
         shift = lane.constant("shift", self.shifts)
         if not self.is_wide:
-            return follow(lane, self.chain, t.shifted(total, shift))
+            return follow(lane, self.chain, shifted(total, shift))
         lane.body.append(t.WideShift(lane.value, total, shift, self.saturates))
         return follow(lane, self.chain, lane.value)
 
     def add(self, total: t.Variable, weight: t.Expression, value: t.Expression) -> t.Statement:
         if not self.is_wide:
-            return t.Assign(total, t.plus(total, t.times(weight, value)))
+            return t.Assign(total, plus(total, times(weight, value)))
         if np.abs(self.weights).max() < self.source_peak.max():
             return t.WideAdd(total, value, weight)
         return t.WideAdd(total, weight, value)
@@ -67,7 +69,7 @@ class Sum:
         """An accumulator that holds the bias, and `base` too."""
         bias = lane.constant("bias", self.bias, wide=self.is_wide)
         if not self.is_wide:
-            return lane.hold(t.plus(bias, base or t.Number(0)))
+            return lane.hold(plus(bias, base or t.Number(0)))
         total = lane.scope.variable(f"{lane.value.name}_wide", wide=True)
         lane.body.append(t.WideStart(total, bias, base))
         return total
@@ -76,14 +78,13 @@ class Sum:
 def lower_sum(scope: Scope, stage: Stage, x: Vector) -> Vector:
     form, style = Sum.of(stage), scope.style
     rows, terms = form.weights.shape
-    is_small = np.count_nonzero(form.weights) <= style.unrolled_products
-    if is_small and rows <= 2 * style.unrolled_rows:
+    if scope.writes_out(rows, np.count_nonzero(form.weights)):
         return run_lanes(scope, stage.title, rows, lambda lane: _written_out(lane, form, x), 1)
     if style.kernel and (tuned := style.kernel(scope, stage, x)):
         return tuned
     if form.is_wide and style.has_64_bits:
         form = _with_one_shift(form)
-    row_bytes = max(1, terms) * max(2, t.bits_for(form.weights) // 8)
+    row_bytes = max(1, terms) * max(2, usage.bits_for(form.weights) // 8)
     rows_per_loop = max(1, min(rows, style.table_bytes // max(4, row_bytes)))
     compute = _written_out if terms <= LONGEST_WRITTEN_SUM else _looped
     return run_lanes(scope, stage.title, rows, lambda lane: compute(lane, form, x), rows_per_loop)
@@ -100,13 +101,13 @@ def _written_out(lane: Lane, form: Sum, x: Vector) -> t.Expression:
         return x[k] if form.columns is None else lane.element([x[c] for c in form.columns[:, k]])
 
     fixed: list[Term] = [
-        (t.Number(int(own[0, k])), source(k)) for k in np.flatnonzero(~varies & (own[0] != 0))
+        (t.Number(int(own[0, k])), source(int(k))) for k in np.flatnonzero(~varies & (own[0] != 0))
     ]
     shared, terms = (fixed, []) if may_hoist else ([], fixed)
     if varies.any():
         field = lane.field("weight", form.weights[:, varies])
         tabled: list[Term] = [
-            (t.Entry(*field, lane.counter, t.Number(place)), source(k))
+            (t.Entry(*field, lane.counter, t.Number(place)), source(int(k)))
             for place, k in enumerate(np.flatnonzero(varies))
         ]
         if _may_pair(lane, form, varies):
@@ -117,8 +118,21 @@ def _written_out(lane: Lane, form: Sum, x: Vector) -> t.Expression:
     if base:
         lane.scope.body += [form.add(base, *term) for term in shared]
     total = form.start(lane, base)
-    lane.body += [form.add(total, *term) for term in terms]
+    if form.is_wide:
+        lane.body += [form.add(total, *term) for term in terms]
+    else:
+        _add_narrow(lane, total, terms)
     return form.finish(lane, total)
+
+
+def _add_narrow(lane: Lane, total: t.Variable, terms: list[Term]) -> None:
+    """Makes the statement that starts `total` add the terms too, a few to a statement."""
+    for number, term in enumerate(terms, 1):
+        last = lane.body[-1]
+        assert isinstance(last, t.Assign)
+        last.value = plus(last.value, times(*term))
+        if number % LONGEST_WRITTEN_SUM == 0 and number < len(terms):
+            lane.body.append(t.Assign(total, total))
 
 
 def _looped(lane: Lane, form: Sum, x: Vector) -> t.Expression:
@@ -135,8 +149,8 @@ def _looped(lane: Lane, form: Sum, x: Vector) -> t.Expression:
         loop = t.For([form.add(total, *term) for term in one_pass], COLUMN, count // stride)
         return [loop, *(form.add(total, *term) for term in rest)]
 
-    first = t.times(t.Number(stride), COLUMN)
-    one_pass = [term(t.plus(first, t.Number(k))) for k in range(stride)]
+    first = times(t.Number(stride), COLUMN)
+    one_pass = [term(plus(first, t.Number(k))) for k in range(stride)]
     rest = [term(t.Number(k)) for k in range(count - count % stride, count)]
     base, everything = None, np.full(count, True)
     if stride % 2 == 0 and _may_pair(lane, form, everything):
@@ -166,8 +180,8 @@ def _may_pair(lane: Lane, form: Sum, chosen: Bools) -> bool:
 def _paired(terms: list[Term]) -> tuple[list[Term], list[Term]]:
     """(x0 + w1) * (x1 + w0) for each two terms, and the -x0 * x1 that all rows then need."""
     pairs = list(zip(terms[::2], terms[1::2], strict=False))
-    products = [(t.plus(x0, w1), t.plus(x1, w0)) for (w0, x0), (w1, x1) in pairs]
-    crosses = [(t.times(t.Number(-1), x0), x1) for (_, x0), (_, x1) in pairs]
+    products = [(plus(x0, w1), plus(x1, w0)) for (w0, x0), (w1, x1) in pairs]
+    crosses = [(times(t.Number(-1), x0), x1) for (_, x0), (_, x1) in pairs]
     return [*products, *terms[2 * len(pairs) :]], crosses
 
 

@@ -73,7 +73,7 @@ def _lives(body: list[t.Statement]) -> dict[t.Buffer, tuple[int, int]]:
     def visit(statement: t.Statement) -> None:
         start = next(clock)
         for node in t.own_nodes(statement):
-            if isinstance(node, t.Buffer):
+            if isinstance(node, t.Buffer) and not node.home:
                 lives[node] = (lives.get(node, (start,))[0], start)
         if isinstance(statement, t.Block):
             for inner in statement.body:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from codegen.emit import tree as t
+from codegen.emit.folding import plus, times
 from codegen.emit.identifiers import Namespace, comment, stem
 from codegen.emit.infix import infix
 from codegen.emit.layout import wrapped
@@ -54,7 +55,7 @@ class Printer:
                 return f"#{identifier}"
             case t.Entry(table, field, row, column):
                 if column:
-                    row = t.plus(t.times(t.Number(table.fields[field].shape[1]), row), column)
+                    row = plus(times(t.Number(table.fields[field].shape[1]), row), column)
                 return self._tables.arrays[table, field].read(spell(row))
             case t.Binary(">>", value, t.Number(places)):
                 return f"SHR(IN := {spell(value)}, N := {places})"

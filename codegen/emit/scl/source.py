@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from codegen.emit import tree as t
+from codegen.emit import usage
 from codegen.emit.identifiers import Interface
 from codegen.emit.layout import render
 from codegen.emit.lowering.scope import Style
@@ -26,11 +26,11 @@ def scl_source(program: Program, proof: Proof, interface: Interface, optimize: s
     style = Style(
         *_UNROLLING[optimize],
         has_64_bits=False,
-        passes_whole_arrays=True,
+        has_pointers=False,
         table_bytes=scl_tables.BLOCK_BYTES,
     )
     names = interface.namespace()
-    functions = t.functions(lower(program, proof, interface, style, names))
+    functions = usage.functions(lower(program, proof, interface, style, names))
     tables = scl_tables.Tables(program.name, functions)
     printer = Printer(program.name, tables, names)
     *routines, step = [printer.code(function) for function in functions]

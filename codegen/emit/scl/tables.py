@@ -7,6 +7,7 @@ import numpy as np
 
 from codegen.arrays import Ints
 from codegen.emit import tree as t
+from codegen.emit import usage
 from codegen.errors import CheckError
 
 BLOCK_BYTES = 60_000
@@ -28,7 +29,7 @@ class Array:
 
     @property
     def is_short(self) -> bool:
-        return t.bits_for(self.values) <= 16
+        return usage.bits_for(self.values) <= 16
 
     @property
     def path(self) -> str:
@@ -52,7 +53,7 @@ class Tables:
         self.blocks: dict[str, list[Array]] = {}
         used = 0
         for key, label, values in _contents(functions):
-            size = len(values) * max(2, t.bits_for(values) // 8)
+            size = len(values) * max(2, usage.bits_for(values) // 8)
             if size > BLOCK_BYTES:
                 raise CheckError(
                     f"the table {label} takes {size} bytes, and a data block holds {BLOCK_BYTES}: "
@@ -80,12 +81,12 @@ class Tables:
 
 
 def _contents(functions: list[t.Function]) -> Iterator[tuple[object, str, Ints]]:
-    for table, fields in t.used_fields(functions).items():
+    for table, fields in usage.used_fields(functions).items():
         for field, values in fields.items():
             if field in table.wide:
                 for limb, part in limbs(values).items():
                     yield (table, field, limb), f"{table.name}_{field}_{limb}", part
             else:
                 yield (table, field), f"{table.name}_{field}", values.ravel()
-    for curve in t.used_curves(functions):
+    for curve in usage.used_curves(functions):
         yield curve, curve.name, curve.values

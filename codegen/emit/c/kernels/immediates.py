@@ -4,6 +4,7 @@
 is constant. So two additions and one multiply-accumulate, four cycles, make two products.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +42,7 @@ def immediates(layer: Layer) -> list[t.Statement]:
     start = winograd_start(layer.form.bias, weights)
     body: list[t.Statement] = [Text(f"uint32_t sums[{min(BLOCK_ROWS, len(weights))}], cross = 0;")]
     edges = [0, *range(BLOCK_ROWS - 1, len(weights), BLOCK_ROWS), len(weights)]
-    for first, end in zip(edges, edges[1:], strict=False):
+    for first, end in pairwise(edges):
         body += [starts(start[first:end]), _block(layer, weights[first:end], first == 0)]
         body += layer.finish_block(range(first, end), " - cross")
     return body

@@ -11,6 +11,7 @@ from codegen.arrays import Ints
 from codegen.emit import tree as t
 from codegen.emit.c.kernels.layer import Layer, as_word, winograd_start
 from codegen.emit.c.printer import Text
+from codegen.emit.folding import plus, times
 from codegen.emit.lowering.scope import ROW, Lane
 
 BLOCK_ROWS = 4
@@ -54,7 +55,7 @@ def _blocks(layer: Layer, rows: Ints, unrolling: int) -> list[t.Statement]:
     for k in range(height):
         lane = Lane(layer.scope, rows[:, k], layer.value, table, str(k))
         total = f"sums[{k}]" if k % 2 else f"sums[{k}] - (sums[{k + 1}] << 16)"
-        index = t.plus(t.times(t.Number(BLOCK_ROWS), counter), t.Number(int(rows[0, k])))
+        index = plus(times(t.Number(BLOCK_ROWS), counter), t.Number(int(rows[0, k])))
         body += layer.finish(lane, total, index)
     return [t.For(body, ROW, count) if count > 1 else t.Braces(body)]
 
