@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from pydantic import ValidationError
 
 from codegen.arrays import Floats, Record
-from codegen.control.ranges import Source, graph_from_sources
+from codegen.control.ranges import Source
 from codegen.errors import InputError
 from codegen.graph import build, nodes
 from codegen.graph.branches import quiet_branches
@@ -170,9 +170,15 @@ class Controller:
 
     def range_of(self, value: Value) -> tuple[Floats, Floats]:
         """The proved ends of each element, for any inputs, parameters and states."""
-        if (graph := graph_from_sources(value)) is None:
-            raise InputError("inside a loop or a routine, a signal has no range yet")
-        return intervals(graph)[-1]
+        sources = [*self._inputs, *self._parameters, *self._states]
+        low, high = np.reshape([(v.low, v.high) for s in sources for v in s.variables], (-1, 2)).T
+
+        def compute(x: Value) -> Value:
+            parts = np.split(x.positions, np.cumsum([s.value.size for s in sources]))
+            given = {s.value.order: x[part] for s, part in zip(sources, parts, strict=False)}
+            return _substitute(value, given)
+
+        return intervals(build.trace(compute, low, high))[-1]
 
     def model(self, name: str) -> "Model":
         if name not in self._models:
