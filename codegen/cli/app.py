@@ -27,7 +27,8 @@ TARGET_HELP = "lpc1768, stm32f103, s3c2410 or scl (the S7-1200)."
 Folder = Annotated[Path, typer.Argument(metavar="[PROJECT]", help="The project's folder.")]
 Target = Annotated[str, typer.Option("--target", "-t", help=TARGET_HELP)]
 AnyTarget = Annotated[str | None, typer.Option("--target", "-t", help=TARGET_HELP)]
-Port = Annotated[str | None, typer.Option("--port", help="A real target's serial port.")]
+PORT_HELP = "A real target: COM3, COM3,baud=19200,parity=even,unit=2 or s7://HOST/DB."
+Port = Annotated[str | None, typer.Option("--port", help=PORT_HELP)]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 HERE = Path()
 

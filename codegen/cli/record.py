@@ -8,13 +8,25 @@ from typing import Annotated, Any
 
 import typer
 
-from codegen.cli.app import HERE, AnyTarget, Folder, Json, Port, app, numbers, opened, say, split
+from codegen.cli.app import (
+    HERE,
+    PORT_HELP,
+    AnyTarget,
+    Folder,
+    Json,
+    Port,
+    app,
+    numbers,
+    opened,
+    say,
+    split,
+)
 from codegen.cli.steps import parameters
 from codegen.errors import CheckError, InputError
 
 INTERRUPTED = 130
 RANDOM_POINTS = 100
-RealPort = Annotated[str, typer.Option(help="The target's serial port, or s7://HOST/DB.")]
+RealPort = Annotated[str, typer.Option(help=PORT_HELP)]
 Readings = Annotated[str, typer.Option(help="Names for a PLC's readings, with commas between.")]
 Many = list[str] | None
 

@@ -2,23 +2,19 @@
 
 import socket
 
-import numpy as np
 import pytest
 from support.cables import Damaging, Tampered, framed
 from support.command import codegen
 from support.firmware import filter_firmware
-from support.tank import s7_plc, s7_server, tank
+from support.tank import emulated, one_long_run, s7_plc, s7_server, tank
 
 from codegen.errors import InputError
 from codegen.host import modbus
 from codegen.host.emulator import Server, serve
-from codegen.host.emulator.boards import CHIPS
 from codegen.host.emulator.plc import VirtualPlc
 from codegen.host.link import Link, LinkError
 from codegen.host.port import SerialLine
 from codegen.host.verify import compare
-from codegen.program.signals import defaults, limits
-from codegen.program.vectors import answered
 from codegen.targets.mailbox import LAST_SEQUENCE, Register
 
 
@@ -31,21 +27,12 @@ def plc(project):
     return VirtualPlc(project.folder / "build/scl/tank.scl")
 
 
-def one_long_run(program, count):
-    low, high = limits(program.inputs)
-    inputs = np.random.default_rng(0).integers(low, high, (count, len(low)))
-    parameters = np.tile(defaults(program.parameters), (count, 1))
-    return answered(program, np.arange(count) == 0, parameters, inputs)
-
-
 @pytest.mark.parametrize("target", ["stm32f103", "scl"])
 def test_ten_thousand_steps_verify_through_a_bad_cable(project, target, monkeypatch):
     monkeypatch.setattr(modbus, "ANSWER_SECONDS", 0.05)
     vectors = one_long_run(project.program, 10_000)
     assert vectors.outputs[:, 1].tolist() == list(range(1, 10_001))
-    image = project.folder / "build" / target / project.build(target).image
-    device = VirtualPlc(image) if target == "scl" else CHIPS[target](image.read_bytes())
-    cable = Damaging(device, share=0.01, seed=1, late_seconds=0.15)
+    cable = Damaging(emulated(project, target), share=0.01, seed=1, late_seconds=0.15)
     with Server(cable) as server, Link(server.port) as link:
         assert compare(link, project.program, vectors)[:2] == (10_000, 0)
     assert cable.damaged.total() >= 12

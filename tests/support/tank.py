@@ -8,10 +8,15 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 from snap7.server import Server
 from snap7.type import SrvArea
 
 from codegen import Project
+from codegen.host.emulator.boards import CHIPS
+from codegen.host.emulator.plc import VirtualPlc
+from codegen.program.signals import defaults, limits
+from codegen.program.vectors import answered
 
 PERIOD = 0.05
 SETTINGS = f"""
@@ -56,6 +61,18 @@ def _trained():
 def tank(folder):
     """The output `steps` counts the steps since a reset, so one that ran twice would show."""
     return Project(shutil.copytree(_trained(), folder / "tank"))
+
+
+def emulated(project, target):
+    image = project.folder / "build" / target / project.build(target).image
+    return VirtualPlc(image) if target == "scl" else CHIPS[target](image.read_bytes())
+
+
+def one_long_run(program, count):
+    low, high = limits(program.inputs)
+    inputs = np.random.default_rng(0).integers(low, high, (count, len(low)))
+    parameters = np.tile(defaults(program.parameters), (count, 1))
+    return answered(program, np.arange(count) == 0, parameters, inputs)
 
 
 class S7Server(Server):
