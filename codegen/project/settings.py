@@ -11,6 +11,7 @@ from codegen.arrays import Record
 from codegen.errors import InputError
 from codegen.models.logs import Column, Layout
 from codegen.models.settings import ModelSettings, Positive
+from codegen.project.bindings import Boards
 
 FILE = "codegen.toml"
 Number = Annotated[float, Field(allow_inf_nan=False, strict=True)]
@@ -183,6 +184,7 @@ class Settings(Record):
     models: tuple[ModelEntry, ...] = ()
     pids: tuple[PidEntry, ...] = ()
     outputs: tuple[OutputEntry, ...] = ()
+    boards: Boards = Field(default_factory=Boards)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

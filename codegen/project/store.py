@@ -48,7 +48,9 @@ def file_digest(path: Path) -> str:
 
 
 def settings_digest(settings: Settings) -> str:
-    return digest(settings.model_dump_json(exclude_defaults=True, exclude={"plant"}).encode())
+    return digest(
+        settings.model_dump_json(exclude_defaults=True, exclude={"plant", "boards"}).encode()
+    )
 
 
 def read_record(path: Path, kind: type[Stored]) -> Stored:
