@@ -17,6 +17,7 @@ from codegen.data.table import read_table
 from codegen.emit.identifiers import check_name
 from codegen.errors import InputError
 from codegen.graph.system import Result, System, Variable
+from codegen.importers.state_ranges import ImportedModel
 from codegen.models.logged import train_logged
 from codegen.models.scores import Score
 from codegen.models.train import Trained, train_model
@@ -94,19 +95,17 @@ def _variables(
 
 
 def _imported(folder: Path, settings: Settings, entry: ModelEntry, data: _Data | None) -> System:
-    system = store.read_record(folder / str(entry.imported), System)
+    system = store.read_record(folder / str(entry.imported), ImportedModel)
     if (len(entry.inputs), len(entry.outputs)) != (len(system.inputs), len(system.outputs)):
         raise InputError(
             f"{FILE}: model {entry.name!r} needs {len(system.inputs)} names in inputs and "
             f"{len(system.outputs)} in outputs"
         )
-    low, high = system.graph.low.copy(), system.graph.high.copy()
-    inputs = slice(len(system.inputs))
-    if data:
-        low[inputs], high[inputs] = data.inputs.min(axis=0), data.inputs.max(axis=0)
-    variables = _variables(settings, entry, low, high, data)
-    low[inputs], high[inputs] = np.array([(v.low, v.high) for v in variables]).T
-    return system.changed(inputs=tuple(variables), graph=system.graph.changed(low=low, high=high))
+    rows = data.inputs if data else np.empty((0, len(system.inputs)))
+    ends = rows if data else np.array([(v.low, v.high) for v in system.inputs]).T
+    return system.on_box(
+        _variables(settings, entry, ends.min(axis=0), ends.max(axis=0), data), rows
+    )
 
 
 def _fit(

@@ -12,11 +12,14 @@ from numpy.typing import ArrayLike
 from codegen.arrays import Floats
 from codegen.errors import InputError
 from codegen.graph.build import inline, join
-from codegen.graph.system import Result, System, Variable
+from codegen.graph.system import Result, Variable
 from codegen.graph.value import Value
 from codegen.importers.check import check_against_original
-from codegen.importers.state_ranges import state_variables
-from codegen.importers.translation import Translation
+from codegen.importers.state_ranges import ImportedModel
+from codegen.importers.translation import Memory, Translation
+
+Normalisation = tuple[ArrayLike, ArrayLike]
+"""A mean and a standard deviation: the model works on (value - mean) / deviation."""
 
 
 def import_model(
@@ -25,7 +28,9 @@ def import_model(
     high: ArrayLike,
     rows: ArrayLike | None = None,
     names: Sequence[str] | None = None,
-) -> System:
+    input_scaling: Normalisation = (0, 1),
+    output_scaling: Normalisation = (0, 1),
+) -> ImportedModel:
     """An ONNX file, a torch module or a fitted scikit-learn estimator on the box low..high.
 
     `names` label the columns of the box and of `rows`. Where they are the model's own names in
@@ -36,24 +41,48 @@ def import_model(
     model = _translate(source, len(lows))
     labels = _distinct(model.inputs) if names is None else _given_names(names, len(lows))
     columns = _columns(model, labels)
-    states = state_variables(model, lows[columns], highs[columns], points[:, columns])
-    free = _distinct([*labels, *model.outputs, *(state.name for state in states)])[len(labels) :]
+    free = _distinct([*labels, *model.outputs, *(each.name for each in model.memory)])[
+        len(labels) :
+    ]
     split = len(model.outputs)
+    x_mean, x_deviation = _normalisation("input", input_scaling, len(labels))
+    y_mean, y_deviation = _normalisation("output", output_scaling, split)
 
     def step(x: Value, state: Value) -> tuple[Value, Value]:
-        result = inline(model.graph, join([x[columns], state]) if states else x[columns])
-        return result[:split], result[split:]
+        given = ((x - x_mean) / x_deviation)[columns]
+        result = inline(model.graph, join([given, state]) if model.memory else given)
+        return result[:split] * y_deviation + y_mean, result[split:]
 
-    system = System.trace(
-        step,
-        [Variable(name=n, low=a, high=b) for n, a, b in zip(labels, lows, highs, strict=True)],
-        [Result(name=name) for name in free[:split]],
-        [state.changed(name=name) for state, name in zip(states, free[split:], strict=True)],
-    )
-    check_against_original(
-        system, lambda x: model.original(x[:, columns]), points, model.sequence_length
-    )
+    def original(x: Floats) -> Floats:
+        outputs = model.original(((x - x_mean) / x_deviation)[:, columns])
+        return outputs * y_deviation + y_mean if outputs.shape[1] == split else outputs
+
+    inputs = [Variable(name=n, low=a, high=b) for n, a, b in zip(labels, lows, highs, strict=True)]
+    states = list(map(_state, free[split:], model.memory))
+    simulated = tuple(i for i, each in enumerate(model.memory) if each.bound is None)
+    system = ImportedModel.trace(step, inputs, [Result(name=n) for n in free[:split]], states)
+    system = system.changed(simulated=simulated).with_states_simulated(inputs, points)
+    check_against_original(system, original, points, model.sequence_length)
     return system
+
+
+def _state(name: str, memory: Memory) -> Variable:
+    bound = max(memory.bound or 1.0, abs(memory.initial))
+    return Variable(name=name, low=-bound, high=bound, default=memory.initial)
+
+
+def _normalisation(side: str, given: Normalisation, count: int) -> tuple[Floats, Floats]:
+    mean, deviation = (np.asarray(part, dtype=float).ravel() for part in given)
+    for what, values in (("mean", mean), ("standard deviation", deviation)):
+        if len(values) not in (1, count):
+            raise InputError(
+                f"give one {side} {what}, or one for each of the {count} {side}s, not {len(values)}"
+            )
+        if not np.isfinite(values).all():
+            raise InputError(f"an {side} {what} is NaN or infinite")
+    if not (deviation > 0).all():
+        raise InputError(f"an {side} standard deviation is {deviation.min():g}: it must be above 0")
+    return np.resize(mean, count), np.resize(deviation, count)
 
 
 def _translate(source: object, count: int) -> Translation:

@@ -1,32 +1,59 @@
 """The ranges of a recurrent model's states: proved where they can be, and otherwise simulated."""
 
+from collections.abc import Sequence
+from typing import Self
+
 import numpy as np
 
 from codegen.arrays import Floats
 from codegen.errors import InputError
+from codegen.graph import nodes
 from codegen.graph.evaluate import evaluate
-from codegen.graph.system import Variable
-from codegen.importers.translation import Translation
+from codegen.graph.simplify import fold
+from codegen.graph.system import System, Variable
+from codegen.program.status import Status
 
 RUNS, STEPS = 96, 1024
 MARGIN = 2.0
 RUNAWAY = 1e6
 
 
-def state_variables(model: Translation, low: Floats, high: Floats, rows: Floats) -> list[Variable]:
-    peaks = np.abs([memory.initial for memory in model.memory])
-    if any(memory.bound is None for memory in model.memory):
-        peaks = np.maximum(peaks, _simulated_peaks(model, _excitation(low, high, rows)))
-    variables = []
-    for memory, peak in zip(model.memory, peaks, strict=True):
-        if not peak < RUNAWAY:
-            raise InputError(
-                f"the state {memory.name!r} grows without limit for inputs in the box: "
-                "narrow the input ranges, or use a GRU, an LSTM or a tanh RNN"
-            )
-        bound = max(memory.bound, abs(memory.initial)) if memory.bound else max(1, MARGIN * peak)
-        variables.append(Variable(name=memory.name, low=-bound, high=bound, default=memory.initial))
-    return variables
+class ImportedModel(System):
+    simulated: tuple[int, ...] = ()
+    """The states whose ranges were found by simulation, and so hold only for the inputs' ranges."""
+
+    def on_box(self, inputs: Sequence[Variable], rows: Floats) -> Self:
+        """The model for other ranges of its inputs. A state's range may grow, and never shrinks."""
+        pairs = zip(inputs, self.inputs, strict=True)
+        if self.simulated and any(new.low < old.low or new.high > old.high for new, old in pairs):
+            return self.with_states_simulated(inputs, rows)
+        return self._with(inputs, self.states)
+
+    def with_states_simulated(self, inputs: Sequence[Variable], rows: Floats) -> Self:
+        states = list(self.states)
+        free = self._with(inputs, [s.changed(low=-RUNAWAY, high=RUNAWAY) for s in states])
+        peaks = _peaks(free, rows) if self.simulated else np.zeros(0)
+        for number in self.simulated:
+            if not peaks[number] < RUNAWAY:
+                raise InputError(
+                    f"the state {states[number].name!r} grows without limit for inputs in the "
+                    "box: narrow the input ranges, or use a GRU, an LSTM or a tanh RNN"
+                )
+            bound = max(states[number].high, MARGIN * peaks[number])
+            states[number] = states[number].changed(low=-bound, high=bound)
+        return self._with(inputs, states)
+
+    def _with(self, inputs: Sequence[Variable], states: Sequence[Variable]) -> Self:
+        low, high = np.array([(v.low, v.high) for v in (*inputs, *states)]).T
+        # The only saturation in an imported graph is the one through which states are written.
+        listed = tuple(
+            node.changed(low=low[len(inputs) :], high=high[len(inputs) :])
+            if isinstance(node, nodes.Clip) and node.flag == Status.SATURATED
+            else node
+            for node in self.graph.nodes
+        )
+        graph = nodes.Graph(low=low, high=high, nodes=listed)
+        return self.changed(inputs=tuple(inputs), states=tuple(states), graph=graph)
 
 
 def _excitation(low: Floats, high: Floats, rows: Floats) -> Floats:
@@ -40,11 +67,13 @@ def _excitation(low: Floats, high: Floats, rows: Floats) -> Floats:
     return np.concatenate([np.clip(pieces, low, high), low + held * (high - low)], axis=1)
 
 
-def _simulated_peaks(model: Translation, excitation: Floats) -> Floats:
-    state = np.tile([memory.initial for memory in model.memory], (excitation.shape[1], 1))
-    peaks: Floats = np.zeros(len(model.memory))
+def _peaks(model: System, rows: Floats) -> Floats:
+    graph, count = fold(model.graph), len(model.inputs)
+    excitation = _excitation(graph.low[:count], graph.high[:count], rows)
+    state = np.tile([each.default for each in model.states], (excitation.shape[1], 1))
+    peaks: Floats = np.abs(state[0])
     with np.errstate(all="ignore"):
         for inputs in excitation:
-            state = evaluate(model.graph, np.hstack([inputs, state]))[:, len(model.outputs) :]
+            state = evaluate(graph, np.hstack([inputs, state]))[:, len(model.outputs) :]
             peaks = np.maximum(peaks, np.abs(state).max(axis=0))
     return peaks
