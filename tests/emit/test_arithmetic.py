@@ -5,6 +5,7 @@ import pytest
 from support.emitted import SANITIZE, Plc, run_on_core, run_on_host, write_files
 from support.programs import Builder, signal
 
+from codegen.host.toolchain import zig_toolchain
 from codegen.program import operations as ops
 from codegen.program.status import INT_MAX, INVALID_CODE, Status
 
@@ -55,6 +56,19 @@ def test_a_wide_sum_saturates(target, tmp_path):
     program = b.program(b.dot(b.read("inputs"), [[INT_MAX], [1]], 0, ops.WideDot, shifts=[0, 40]))
     wanted = [[INT_MAX, 0, 0], [-INT_MAX, 0, 0], [0, 0, 0]]
     assert run(program, [1000, -1000, 0], target, tmp_path) == wanted
+
+
+@pytest.mark.parametrize("board", ["lpc1768", "s3c2410"])
+def test_variable_wide_shifts_need_no_library_when_clang_saves_bytes(board, tmp_path):
+    b = Builder.of([signal("x", -9, 9)])
+    x, shifts = b.gather(b.read("inputs"), indices=[0] * 12), np.arange(12)
+    quotients = b.add(ops.Divide, x, b.constant([2**20] * 12), shifts=shifts + 20)
+    products = b.add(ops.Multiply, x, b.constant([2**30] * 12), shifts=shifts + 25)
+    program = b.program(b.gather(quotients, products))
+    sources = write_files(program, board, tmp_path)
+    found = run_on_core(program, sources, [[-8]], board, None, ["-Oz"], zig_toolchain())
+    halved = [-256, -128, -64, -32, -16, -8, -4, -2, -1, 0, 0, 0]
+    assert found.tolist() == [[*(-8 << shifts), *halved, 0]]
 
 
 def halving_filter():

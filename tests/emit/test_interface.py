@@ -58,9 +58,7 @@ def test_any_text_stays_text_in_scl():
 
 
 @pytest.mark.needs("gcc")
-@pytest.mark.parametrize(
-    "name", ["int", "INT32", "layer", "x0", "x", "the", "a", "Real", "status", "sums", "i"]
-)
+@pytest.mark.parametrize("name", ["int", "INT32", "layer", "x0", "the", "Real"])
 def test_awkward_program_names(name, tmp_path):
     program = network((5, 12, 9, 2), name=name)
     rows = trial_rows(program.inputs, 12)

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 from support.emitted import SANITIZE, expected, run_on_core, run_on_host, write_files
-from support.programs import Builder, network, signal, trial_rows
+from support.programs import Builder, layer, network, signal, trial_rows
 
 from codegen.emit.c.forms import ARM9_CODE_BYTES
 from codegen.emit.c.kernels.shifts import digits
@@ -30,7 +30,7 @@ def manifest(program, target, optimize=None):
 
 
 def kernels(program, target, optimize=None):
-    return [layer["kernel"] for layer in manifest(program, target, optimize)["kernels"]]
+    return [entry["kernel"] for entry in manifest(program, target, optimize)["kernels"]]
 
 
 @pytest.mark.parametrize(("board", "form", "kernel"), FORMS)
@@ -79,6 +79,39 @@ def test_paired_wide_sums_may_wrap_on_the_way(board, width, tmp_path):
     rows = trial_rows(program.inputs, 20)
     found = run_on_core(program, write_files(program, board, tmp_path), rows, board)
     assert (found == expected(program, rows)).all()
+
+
+@pytest.mark.parametrize(("board", "form", "kernel"), FORMS)
+def test_a_half_full_sparse_sum_gets_a_kernel(board, form, kernel, tmp_path):
+    rng = np.random.default_rng(0)
+    b = Builder.of([signal(f"x{i}", -9999, 9999) for i in range(20)])
+    weights, columns = rng.integers(-999, 999, (9, 10)), rng.integers(20, size=(9, 10))
+    program = b.program(b.dot(b.read("inputs"), weights, columns=columns))
+    rows = trial_rows(program.inputs, 20)
+    assert kernels(program, board, form) == [kernel]
+    found = run_on_core(program, write_files(program, board, tmp_path, form), rows, board)
+    assert (found == expected(program, rows)).all()
+
+
+@pytest.mark.parametrize("board", ["lpc1768", "s3c2410"])
+def test_joined_vectors_are_made_in_place(board, tmp_path):
+    """Two layers feed a routine that runs in two loops, and then one more layer."""
+    rng = np.random.default_rng(0)
+    b = Builder.of([signal(f"x{i}", -9999, 9999) for i in range(4)])
+    left, right = (b.narrowed(layer(rng, b, b.read("inputs"), 20), 12) for _ in range(2))
+
+    def body(inner, given):
+        mixed = inner.narrowed(layer(rng, inner, inner.gather(given, indices=range(9, 60)), 20), 11)
+        return inner.gather(mixed, indices=np.roll(np.arange(20), 1))
+
+    number = b.routine(np.full(61, -4096), np.full(61, 4096), body)
+    first = b.add(ops.Loop, b.gather(left, right, left), size=20, routine=number, count=3)
+    second = b.add(ops.Loop, b.gather(first, right, first), size=20, routine=number, count=2)
+    program = b.program(layer(rng, b, b.gather(second, left, first, right), 5))
+    rows = trial_rows(program.inputs, 20)
+    found = run_on_core(program, write_files(program, board, tmp_path), rows, board)
+    assert (found == expected(program, rows)).all()
+    assert " + 21);" in (tmp_path / "model.c").read_text()
 
 
 def test_digits_add_up_to_the_weight():

@@ -62,6 +62,16 @@ def test_large_layers_are_split_over_data_blocks():
     assert (plc.run(rows) == expected(program, rows)).all()
 
 
+def test_long_controllers_keep_their_scratch_in_the_instance():
+    b = Builder.of([signal(f"x{i}", 0, 9) for i in range(8)])
+    x = b.read("inputs")
+    for _ in range(40):
+        x = b.dot(x, np.eye(8, dtype=int), 1)
+    plc = Plc(b.program(x))
+    assert plc.step(range(8)) == [*range(40, 48), 0]
+    assert plc.block["dot_7"] == 8
+
+
 def test_a_table_that_no_block_holds_is_refused():
     b = Builder.of([signal("x", 0, 19_999)])
     row = b.add(ops.Index, b.constant(np.arange(20_000) * 9), b.read("inputs"), size=1)

@@ -7,12 +7,11 @@ from typing import NamedTuple
 from codegen.emit import tree as t
 from codegen.emit.c.footprint import Footprint, footprint
 from codegen.emit.c.kernels import immediates, packed, shifts
-from codegen.emit.c.kernels.layer import Kernel, call_kernel, suits_kernels
+from codegen.emit.c.kernels.layer import Kernel, call_kernel, dense_form
 from codegen.emit.identifiers import Interface
 from codegen.emit.lowering.schedule import Stage
 from codegen.emit.lowering.scope import Scope, Style, Vector
 from codegen.emit.lowering.step import lower
-from codegen.emit.lowering.sums import Sum
 from codegen.program.checker import Proof
 from codegen.program.program import Program
 from codegen.targets.catalog import Board, Core
@@ -118,8 +117,7 @@ class _Attempt:
         return Form(name, self._step, self._core, self._effort.has_line_tables, self._kernels)
 
     def _lower_layer(self, scope: Scope, stage: Stage, x: Vector) -> Vector | None:
-        form = Sum.of(stage)
-        if not suits_kernels(form):
+        if not (form := dense_form(stage, len(x))):
             return None
         number, weights = len(self._kernels), form.weights
         is_m3 = self._core == "m3"
@@ -135,4 +133,4 @@ class _Attempt:
         else:
             name, kernel = "loops", None
         self._kernels.append({"stage": stage.title, "kernel": name})
-        return call_kernel(scope, stage, x, kernel) if kernel else None
+        return call_kernel(scope, stage, form, x, kernel) if kernel else None

@@ -52,8 +52,8 @@ class _Lowering:
         self._callers: Counter[int] = Counter()
         self._runs: Counter[int | None] = Counter({None: 1})
         """How often each routine runs in a step. None is the step itself."""
-        for number, body in ((None, program), *reversed(list(enumerate(program.routines)))):
-            for operation in body.operations:
+        for number in (None, *reversed(range(len(program.routines)))):
+            for operation in (program if number is None else program.routines[number]).operations:
                 if isinstance(operation, ops.Call | ops.Loop):
                     passes = operation.count if isinstance(operation, ops.Loop) else 1
                     self._callers[operation.routine] += 1

@@ -78,7 +78,7 @@ class Sum:
 def lower_sum(scope: Scope, stage: Stage, x: Vector) -> Vector:
     form, style = Sum.of(stage), scope.style
     rows, terms = form.weights.shape
-    if scope.writes_out(rows, np.count_nonzero(form.weights)):
+    if scope.writes_out(rows, int(np.count_nonzero(form.weights))):
         return run_lanes(scope, stage.title, rows, lambda lane: _written_out(lane, form, x), 1)
     if style.kernel and (tuned := style.kernel(scope, stage, x)):
         return tuned

@@ -18,7 +18,7 @@ from codegen.targets import mailbox
 
 BYTE_ORDER_MARK = "\ufeff"
 TEMPORARY_WORDS = 256
-"""Larger buffers go in the instance, since an interrupt OB has only 6 kB of temporary memory."""
+"""More scratch than this goes in the instance: an interrupt OB has 6 kB of temporary memory."""
 _UNROLLING = {"speed": (8, 64), "size": (2, 8)}
 
 
@@ -52,6 +52,7 @@ def scl_source(program: Program, proof: Proof, interface: Interface, optimize: s
         routines=routines,
         step=step,
         has_static_buffers=sum(step.buffers.values()) > TEMPORARY_WORDS,
+        has_static_scalars=len(step.scalars) > TEMPORARY_WORDS,
         describe=describe,
         real=_real,
         single=_single,

@@ -1,7 +1,7 @@
 """What the kernels share: the layer as a function, and Winograd's identity."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from codegen.emit.lowering.scope import Lane, Scope, Vector, elements
 from codegen.emit.lowering.sums import Sum
 
 LARGEST_WEIGHT = 32767
+LEAST_DENSITY = 0.5
 BLOCK_ROWS = 7
 """Sums held in registers at once by the kernels that have their weights in the code.
 
@@ -49,15 +50,22 @@ class Layer:
 Kernel = Callable[[Layer], list[t.Statement]]
 
 
-def suits_kernels(form: Sum) -> bool:
-    is_dense = form.columns is None and form.weights.shape[1] > 1
-    return is_dense and not form.is_wide and np.abs(form.weights).max() <= LARGEST_WEIGHT
+def dense_form(stage: Stage, width: int) -> Sum | None:
+    """The stage's sums as a full matrix, if a kernel can and should take them."""
+    form = Sum.of(stage)
+    if form.is_wide or width < 2 or form.weights.shape[1] < width * LEAST_DENSITY:
+        return None
+    if form.columns is not None:
+        weights = np.zeros((stage.size, width), dtype=np.int64)
+        np.add.at(weights, (np.arange(stage.size)[:, np.newaxis], form.columns), form.weights)
+        form = replace(form, weights=weights, columns=None)
+    return form if np.abs(form.weights).max() <= LARGEST_WEIGHT else None
 
 
-def call_kernel(scope: Scope, stage: Stage, x: Vector, kernel: Kernel) -> Vector:
+def call_kernel(scope: Scope, stage: Stage, form: Sum, x: Vector, kernel: Kernel) -> Vector:
     name = scope.names.claim(f"{stage.title}_kernel")
     argument, result = t.Buffer("argument", len(x)), t.Buffer("result", stage.size)
-    layer = Layer(scope.sibling(), name, Sum.of(stage), argument, result, t.Variable("value"))
+    layer = Layer(scope.sibling(), name, form, argument, result, t.Variable("value"))
     body: list[t.Statement] = [t.Section(kernel(layer), stage.title, stage.notes())]
     function = t.Function(name, body, argument, result, is_kernel=True)
     source = scope.whole(f"{stage.title}_source", x)
