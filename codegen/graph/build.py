@@ -154,10 +154,12 @@ def loop(
     bounds: Bounds,
     given: Operand = (),
     given_bounds: Bounds = ((), ()),
+    tolerance: ArrayLike | None = None,
 ) -> Value:
     """Repeats `carried = body(counter, carried, given)` from `start`, and gives the last one.
 
-    The carried vector saturates at `bounds`, and `given` at `given_bounds`.
+    The carried vector saturates at `bounds`, and `given` at `given_bounds`. `tolerance` limits each
+    carried element's error in one pass.
     """
     if count < 1:
         raise InputError(f"a loop must run at least once, not {count} times")
@@ -172,7 +174,8 @@ def loop(
         following = join([body(x[0], x[1:split], x[split:])])
         return clip(following, low[1:split], high[1:split], Status.SATURATED)
 
-    node = nodes.Loop(size=start.size, body=trace(iterate, low, high), count=count)
+    graph = trace(iterate, low, high)
+    node = nodes.Loop(size=start.size, body=graph, count=count, tolerance=tolerance)
     return Value(
         node, [clip(join([start, given]), low[1:], high[1:], Status.SATURATED)], start.shape
     )

@@ -144,6 +144,8 @@ class Loop(Node):
     op: Literal["loop"] = "loop"
     body: Graph
     count: int
+    tolerance: StoredFloats | None = None
+    """For one pass. It matters where a decision hides the body's error from the outputs."""
 
 
 AnyNode = Annotated[

@@ -5,19 +5,20 @@ then drop out. What is the same on every pass is computed once before the loop, 
 the counter alone becomes a table.
 """
 
-from collections.abc import Sequence
+from collections import Counter
 
 import numpy as np
 
 from codegen.arrays import Ints
 from codegen.program import operations as ops
-from codegen.program.checker import Prover, Range, check
+from codegen.program.checker import ProofError, Prover, Range, check
 from codegen.program.invariants import Split
 from codegen.program.program import Program, Routine
 from codegen.program.rewrite import Writer, pruned
 
-BUSY_SHARE = 0.1
-"""A shared routine is copied only for a caller that spends this share of the step's work in it."""
+BUSY_SHARE = 0.15
+"""A loop of one pass is copied into each caller that makes this share of its runs. A call is there
+to share code, so it is written only into a sole caller."""
 
 Body = Program | Routine
 
@@ -25,8 +26,12 @@ Body = Program | Routine
 def hoist(program: Program) -> Program:
     if not any(isinstance(op, ops.Loop) for body in _bodies(program) for op in body.operations):
         return program
-    faster = _Pass(program).result()
-    check(faster)
+    try:
+        faster = _Pass(program).result()
+        check(faster)
+    except ProofError:
+        # A shift that comes to stand right after a sum needs room for its half in that sum.
+        return program
     return faster
 
 
@@ -34,25 +39,19 @@ def _bodies(program: Program) -> list[Body]:
     return [*program.routines, program]
 
 
-def _passes(operation: ops.Call | ops.Loop) -> int:
-    return operation.count if isinstance(operation, ops.Loop) else 1
-
-
-def work(program: Program, operations: Sequence[ops.AnyOperation]) -> int:
-    """Roughly the products and elements that the operations compute."""
-    total = 0
-    for op in operations:
-        if isinstance(op, ops.Call | ops.Loop):
-            total += _passes(op) * work(program, program.routines[op.routine].operations)
-        elif not isinstance(op, ops.Read | ops.Gather | ops.Constant):
-            total += op.weights.size if isinstance(op, ops.Sum) else op.size
-    return total
+def _runs(program: Program) -> Counter[int]:
+    """How often each routine runs in a step."""
+    runs = Counter({len(program.routines): 1})
+    for number, body in reversed(list(enumerate(_bodies(program)))):
+        for call in (op for op in body.operations if isinstance(op, ops.Call | ops.Loop)):
+            runs[call.routine] += runs[number] * (call.count if isinstance(call, ops.Loop) else 1)
+    return runs
 
 
 class _Pass:
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._busy = BUSY_SHARE * work(program, program.operations)
+        self._runs = _runs(program)
         self._proved: list[tuple[Routine, Range]] = []
         self._numbers: dict[str, int] = {}
 
@@ -88,7 +87,8 @@ class _Pass:
         routine = self._program.routines[call.routine]
         if isinstance(call, ops.Loop) and call.count > 1:
             return self._loop(writer, call, argument, runs)
-        if runs > 1 and runs * work(self._program, routine.operations) >= self._busy:
+        share = BUSY_SHARE if isinstance(call, ops.Loop) else 1
+        if runs > 1 and runs >= share * self._runs[call.routine]:
             if isinstance(call, ops.Loop):
                 argument = np.r_[writer.constant(np.zeros(1, dtype=np.int64), call.stage), argument]
             return self._write(writer, routine, argument, runs)

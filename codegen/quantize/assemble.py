@@ -61,6 +61,8 @@ class Assembly:
         self.results: dict[int, Fixed] = {}
         """Each graph's result as it was converted for its caller or its signals."""
         self.products: dict[Stage, int] = {}
+        self.pass_scores = np.zeros(0)
+        """For loops that have tolerances: each element's worst error in a pass, in those units."""
         self.program = self._step()
 
     def _step(self) -> Program:
@@ -150,6 +152,10 @@ class Assembly:
                 carried = np.arange(1, 1 + node.size)
                 result = self._lower(asm, survey, argument, given.take(carried))
                 result = asm.clamp(result, low[carried], high[carried])
+                if node.tolerance is not None:
+                    errors = abs(asm.samples(result) - result.codes(survey.samples[-1]))
+                    worst = errors[: survey.rows].max(axis=0) * result.scale / node.tolerance
+                    self.pass_scores = np.r_[self.pass_scores, worst]
             else:
                 want = wants.filling(survey.working[-1], wants.WIDE_PEAK)
                 result = self._lower(asm, survey, argument, want)

@@ -16,7 +16,7 @@ TABLE_HEADROOM = 0.5
 USUAL_SEGMENT_BITS = 12
 SHORT_FROM = 24
 """A sum of fewer products than this is no faster with 13-bit weights."""
-CYCLES = {Width.SHORT: 2.2, Width.HALF: 3.7, Width.WIDE: 7.7}
+CYCLES = dict(zip(Width, (2.2, 2.4, 2.7, 3.1, 7.7), strict=True))
 """Roughly, for one product."""
 NEGLIGIBLE = 0.002
 """No precision is given up to save less than this share of the time."""
@@ -30,14 +30,16 @@ class Move(NamedTuple):
 
 def _moves(plan: Plan, assembly: Assembly) -> list[Move]:
     """Every step down in width, from the one that saves the most."""
+    least = NEGLIGIBLE * CYCLES[Width.WIDE] * sum(assembly.products.values())
     moves = []
     for stage, products in assembly.products.items():
         node = plan.surveys[stage[0]].graph.nodes[stage[1]]
         is_layer = isinstance(node, nodes.Affine) and products >= SHORT_FROM
-        for width in (Width.HALF, Width.SHORT) if is_layer else (Width.HALF,):
-            moves.append(Move(products * (CYCLES[Width(width + 1)] - CYCLES[width]), stage, width))
-    least = NEGLIGIBLE * CYCLES[Width.WIDE] * sum(assembly.products.values())
-    return sorted((move for move in moves if move.saving > least), key=lambda move: -move.saving)
+        is_layer &= products * (CYCLES[Width.HALF] - CYCLES[Width.SHORT]) > least / 2
+        for width in list(Width)[:-1] if is_layer else [Width.HALF]:
+            saving = products * (CYCLES[Width(width + 1)] - CYCLES[width])
+            moves += [Move(saving, stage, width)] if is_layer or saving > least else []
+    return sorted(moves, key=lambda move: -move.saving)
 
 
 def forgone(plan: Plan, assembly: Assembly) -> float:
@@ -106,9 +108,13 @@ def cheapest(plan: Plan, judge: Judge, headroom: float) -> Assembly:
         headroom, np.r_[np.minimum(1.05 * scores[:outputs], 1), 2 * scores[outputs:]]
     )
 
+    allowed_in_passes = np.maximum(headroom, 2 * best.pass_scores)
+
     def accepts(tried: Choices) -> bool:
         nonlocal best, scores
         assembly = Assembly(plan, tried)
+        if (assembly.pass_scores > allowed_in_passes).any():
+            return False
         found = judge.scores(assembly.program, allowed)
         if passed := bool((found <= allowed).all()):
             best, scores = assembly, found

@@ -15,7 +15,8 @@ from codegen.quantize.rounding import compensated
 from codegen.quantize.survey import Room
 from codegen.quantize.wants import HEADROOM, Want, Width, filling
 
-WEIGHT_LIMITS = {Width.SHORT: 2**12 - 1, Width.HALF: 2**15 - 1, Width.WIDE: INT_MAX}
+WEIGHT_LIMITS = dict(zip(Width, (2**bits - 1 for bits in (12, 13, 14, 15, 30)), strict=True))
+"""A wide weight leaves room to add a factor to it, which lets a kernel pair its terms."""
 DENSE_SHARE = 0.6
 """Rows with at least this share of their weights in use are stored whole."""
 

@@ -128,6 +128,9 @@ def worst_points(plan: Plan, program: Program, trial: Trial, rounds: int) -> Flo
     """For each output, the points with the largest errors that climbing from the trial's finds."""
     outputs = len(program.outputs)
     sampled = trial.errors(program).where_agreed[:, :outputs]
+    if not sampled.any():
+        # Outputs that are picked from constants are exact, and give nothing to climb.
+        return trial.points[:1]
     starts = np.argsort(-sampled, axis=0)[:STARTS_PER_OUTPUT]
 
     def heights(points: Floats, who: Ints) -> Floats:

@@ -12,6 +12,7 @@ from codegen.graph.evaluate import evaluate
 from codegen.graph.simplify import simplify
 from codegen.graph.system import System
 from codegen.program.checker import check
+from codegen.program.hoist import hoist
 from codegen.program.program import Program
 from codegen.quantize import measure
 from codegen.quantize.assemble import Assembly, Plan
@@ -26,6 +27,8 @@ from codegen.quantize.wants import precise_rows
 
 ROWS_HEADROOM, BOX_HEADROOM = 0.9, 0.7
 """The share of the tolerance that a choice may use on the sample. The rest is for unseen points."""
+SEARCH_HEADROOM = 0.85
+"""Likewise at the worst points that a search of the box found, since another may do better."""
 ATTEMPTS = 4
 
 
@@ -120,7 +123,9 @@ def quantize(system: System, rows: Floats | None, name: str, seed: int = 0) -> P
     """
     rng = np.random.default_rng(seed)
     graph, outputs = simplify(system.graph), len(system.outputs)
-    count = int(np.clip(1e9 / work(system.folded), 4096, 32768))
+    count = int(
+        np.clip(1e9 / work(system.folded), np.clip(2e10 / work(system.folded), 512, 4096), 32768)
+    )
     box = sample_box(graph.low, graph.high, count, rng)
     rows = np.empty((0, len(system.inputs))) if rows is None else rows
     on_rows = measure.visited(system, rows)
@@ -144,7 +149,10 @@ def quantize(system: System, rows: Floats | None, name: str, seed: int = 0) -> P
         if long.drift(assembly.program).max() > 1:
             assembly = _choose(plan, Judge(plan, trial, long), headroom)
         findings = _examine(plan, assembly.program, box, region)
-        tolerance = [output.tolerance for output in plan.interface.outputs]
+        tolerance = np.array([output.tolerance for output in plan.interface.outputs])
+        is_finest = not assembly.choices.widths and not assembly.choices.segment_bits
+        if region is None and attempt < ATTEMPTS and not is_finest:
+            tolerance *= SEARCH_HEADROOM
         over = [(f.errors.where_agreed[:, :outputs] > tolerance).any(axis=1) for f in findings]
         missed = np.vstack([f.points[bad & f.due] for f, bad in zip(findings, over, strict=True)])
         saturated = np.vstack([f.points[f.errors.saturated] for f in findings])
@@ -154,11 +162,11 @@ def quantize(system: System, rows: Floats | None, name: str, seed: int = 0) -> P
         if len(saturated):
             suspects = np.vstack([suspects, saturated])
             plan = _plan(name, system, graph, expected, survey_all(graph, typical, suspects, rng))
-        elif not assembly.choices.widths and not assembly.choices.segment_bits:
+        elif is_finest:
             break
         sample, headroom = np.vstack([sample, thin(missed, 1024, rng)]), headroom * 0.9
     if len(missed):
         raise _failure(plan, assembly, missed)
-    program = _stated(plan, assembly, findings)
+    program = hoist(_stated(plan, assembly, findings))
     check(program)
     return program

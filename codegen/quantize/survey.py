@@ -96,6 +96,11 @@ def work(graph: nodes.Graph) -> int:
     return total
 
 
+def _affordable(graph: nodes.Graph, points: int) -> int:
+    """Fewer points for a graph with long loops, each pass of which is a sample for its body."""
+    return int(points * np.clip(1e6 / work(graph), 1 / 8, 1))
+
+
 def thin(points: Floats, count: int, rng: np.random.Generator) -> Floats:
     return points if len(points) <= count else rng.choice(points, count, replace=False)
 
@@ -110,7 +115,7 @@ def survey_all(
         if isinstance(node, nodes.Argument) and body is not graph:
             calls.setdefault(id(body), (body, []))[1].append(thin(value, 512, rng))
 
-    node_values(graph, thin(rows, CALIBRATION_ROWS, rng), watch=watch)
+    node_values(graph, thin(rows, _affordable(graph, CALIBRATION_ROWS), rng), watch=watch)
     surveys = {id(graph): _survey(graph, rows, suspects, rng)}
     for key, (body, arguments) in calls.items():
         surveys[key] = _survey(body, np.vstack(arguments), arguments[0], rng)
@@ -124,8 +129,8 @@ def _survey(graph: nodes.Graph, rows: Floats, suspects: Floats, rng: np.random.G
         seen, extremes = _search(graph, proved, np.vstack([box, thin(rows, 8192, rng), suspects]))
         proved = _tighten(graph, proved, seen)
     working = _widen(graph, proved, seen, 1 + 2 * MARGIN)
-    typical = thin(rows, CALIBRATION_ROWS, rng)
-    samples = node_values(graph, np.vstack([typical, box[:CALIBRATION_BOX]]))
+    typical = thin(rows, _affordable(graph, CALIBRATION_ROWS), rng)
+    samples = node_values(graph, np.vstack([typical, box[: _affordable(graph, CALIBRATION_BOX)]]))
     return Survey(graph, proved, seen, working, samples, len(typical), extremes)
 
 

@@ -27,9 +27,12 @@ class Width(IntEnum):
 
     SHORT = 0
     """Weights of 13 bits, which Cortex-M3 kernels hold inside their instructions."""
-    HALF = 1
+    MEDIUM = 1
+    LONG = 2
+    """Weights of 14 and 15 bits. Each that needs more than 13 takes another instruction."""
+    HALF = 3
     """Weights of 16 bits, factors of 16 bits and a 32-bit sum."""
-    WIDE = 2
+    WIDE = 4
     """Weights and factors of up to 32 bits and a 64-bit sum."""
 
 
@@ -63,7 +66,8 @@ def binary(want: Want) -> Want:
 
 def argument_format(node: nodes.Call | nodes.Loop) -> Want:
     """The format of a routine's argument, the same for all its callers."""
-    step, offset, _ = binary(filling(Span(node.body.low, node.body.high), WIDE_PEAK))
+    peak = FULL_PEAK if isinstance(node, nodes.Loop) else WIDE_PEAK
+    step, offset, _ = binary(filling(Span(node.body.low, node.body.high), peak))
     if isinstance(node, nodes.Loop):
         step[0], offset = 1.0, np.r_[0.0, offset[1:]]
     return exactly(step, offset)
