@@ -32,8 +32,12 @@ def graph_from_sources(signal: Value) -> nodes.Graph | None:
 
     def compute(x: Value) -> Value:
         parts = np.split(x.positions, np.cumsum([source.size for source in sources]))
-        given = {source.order: x[part] for source, part in zip(sources, parts, strict=False)}
-        return build.substitute(signal, given)
+        copies = {source.order: x[part] for source, part in zip(sources, parts, strict=False)}
+        for value in ancestors(signal):
+            if value.order not in copies:
+                parents = [copies[parent.order] for parent in value.parents]
+                copies[value.order] = Value(value.node, parents, value.shape)
+        return copies[signal.order]
 
     # One unused element gives a constant an argument too.
     low = np.concatenate([*(source.low for source in sources), [0.0]])
