@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from pydantic import ValidationError
 
 from codegen.arrays import Floats, Record
-from codegen.control.ranges import Source
+from codegen.control.ranges import Source, graph_from_sources
 from codegen.errors import InputError
 from codegen.graph import build, nodes
 from codegen.graph.branches import quiet_branches
@@ -44,18 +44,6 @@ def _signals(kind: type[Signal], name: Names, size: int, **fields: Any) -> list[
         raise InputError(f"signal {name[0]!r}: {where}{fault['msg']}") from error
     except ValueError as error:
         raise InputError(f"signal {name[0]!r}: give one value, or {len(name)}, for each") from error
-
-
-def _substitute(value: Value, given: dict[int, Value]) -> Value:
-    """The value, computed afresh with others in place of those whose `order` is a key."""
-    found, pending, copies = {}, [value], dict(given)
-    while pending:
-        if (each := pending.pop()).order not in found and each.order not in given:
-            found[each.order] = each
-            pending.extend(each.parents)
-    for order, each in sorted(found.items()):
-        copies[order] = Value(each.node, [copies[p.order] for p in each.parents], each.shape)
-    return copies[value.order]
 
 
 class Controller:
@@ -170,15 +158,9 @@ class Controller:
 
     def range_of(self, value: Value) -> tuple[Floats, Floats]:
         """The proved ends of each element, for any inputs, parameters and states."""
-        sources = [*self._inputs, *self._parameters, *self._states]
-        low, high = np.reshape([(v.low, v.high) for s in sources for v in s.variables], (-1, 2)).T
-
-        def compute(x: Value) -> Value:
-            parts = np.split(x.positions, np.cumsum([s.value.size for s in sources]))
-            given = {s.value.order: x[part] for s, part in zip(sources, parts, strict=False)}
-            return _substitute(value, given)
-
-        return intervals(build.trace(compute, low, high))[-1]
+        if (graph := graph_from_sources(value)) is None:
+            raise InputError("inside a loop or a routine, a signal has no range yet")
+        return intervals(graph)[-1]
 
     def model(self, name: str) -> "Model":
         if name not in self._models:
