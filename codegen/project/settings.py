@@ -179,6 +179,7 @@ class Settings(Record):
     period: Positive | None = None
     controller: str | None = None
     plant: str | None = None
+    rows: str | None = None
     inputs: tuple[InputEntry, ...] = ()
     parameters: tuple[ParameterEntry, ...] = ()
     models: tuple[ModelEntry, ...] = ()
