@@ -155,10 +155,12 @@ def _earlier_models(stored: Store) -> dict[str, FittedModel]:
 
 
 def _input_rows(
-    settings: Settings, system: System, tables: dict[str, _Data | None]
+    folder: Path, settings: Settings, system: System, tables: dict[str, _Data | None]
 ) -> Floats | None:
-    """The rows on which the tolerances hold: those of the first table that has every input."""
+    """The rows on which the tolerances hold: `rows`, or the first table that has every input."""
     names = [variable.name for variable in system.inputs]
+    if settings.rows:
+        return read_table(folder / settings.rows).columns(names)
     for entry in () if settings.controller else settings.models:
         if (data := tables[entry.name]) and set(names) <= set(fed_by(entry)):
             return data.inputs[:, [fed_by(entry).index(name) for name in names]]
@@ -171,6 +173,7 @@ def train(folder: Path, settings: Settings, seed: int | None, progress: Progress
     if seed < 0:
         raise InputError(f"the seed must be a whole number from 0 up, not {seed}")
     read = [name for entry in settings.models for name in (entry.data, entry.imported) if name]
+    read += [settings.rows] if settings.rows else []
     files = {name: store.file_digest(folder / name) for name in read}
     tables = {entry.name: _read_data(folder, entry) for entry in settings.models}
 
@@ -194,7 +197,7 @@ def train(folder: Path, settings: Settings, seed: int | None, progress: Progress
             sources.extend(run)
         else:
             system = wire(settings, models)
-        rows = _input_rows(settings, system, tables)
+        rows = _input_rows(folder, settings, system, tables)
         progress("quantising", 0.0)
         program = quantize(system, rows, settings.name, seed)
         progress("quantising", 1.0)
