@@ -110,13 +110,14 @@ class Rows:
         while True:
             load = self._load(self._gains, self._constant) + want.step
             unit = np.maximum(abs(self._gains).max(axis=1) / limit, load / capacity)
-            shifts = np.where(
-                want.exact, *(f(np.log2(want.step / unit)) for f in (np.floor, np.ceil))
-            )
+            bits = np.log2(want.step / unit)
             if wide:
-                # Wide weights have bits to spare, and one shift for all rows is faster.
-                shifts = np.where(want.exact & (shifts <= shifts.min() + 4), shifts.min(), shifts)
-            unit = np.where(want.exact, want.step / 2.0**shifts, unit)
+                # Wide weights have bits to spare. One shift for all rows is faster, and 32 is free.
+                shifts, common = np.floor(bits), min(np.floor(bits.min()), 32)
+                shifts = np.where((shifts <= common + 8) & (common > 0), common, shifts)
+            else:
+                shifts = np.where(want.exact, np.floor(bits), np.ceil(bits))
+            unit = np.where(want.exact | (wide & (shifts >= 0)), want.step / 2.0**shifts, unit)
             shifts = np.maximum(shifts, 0).astype(np.int64)
             ideal = self._gains / unit[:, np.newaxis]
             weights, bias = self._round(ideal, unit, width, calibration)
