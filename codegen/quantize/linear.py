@@ -226,6 +226,17 @@ def narrow(asm: Assembler, source: Fixed, room: Room, peak: int, zeroed: bool = 
         source = convert(
             asm, source, Want(*(np.where(keep, *p) for p in zip(same, want, strict=True)))
         )
+    return _held(asm, source, room, peak)
+
+
+def snug(asm: Assembler, source: Fixed, room: Room) -> Fixed:
+    """The same codes, proved to be near their working range where the checker saw a wider one."""
+    reach = room.working.reach(source.offset) / source.scale
+    peak = whole(2 ** np.ceil(np.log2(2 * reach + 2)) - 1)
+    return _held(asm, source, room, np.where(asm.range(source).peak > 2 * peak, peak, INT_MAX))
+
+
+def _held(asm: Assembler, source: Fixed, room: Room, peak: Ints | int) -> Fixed:
     fits = (abs(source.codes(np.array(room.proved))) <= peak).all()
     return asm.clamp(source, -peak, peak, 0 if fits else Status.SATURATED)
 

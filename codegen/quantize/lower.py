@@ -14,7 +14,7 @@ from codegen.program.checker import DIVIDE_OPERAND_MAX, QUOTIENT_LIMIT, product_
 from codegen.program.status import INT_MAX, Status
 from codegen.quantize import linear, tables, wants
 from codegen.quantize.fixed import Assembler, Fixed, join, whole
-from codegen.quantize.linear import Calibration, Rows, Sums, convert, narrow
+from codegen.quantize.linear import Calibration, Rows, Sums, convert, narrow, snug
 from codegen.quantize.survey import Room, Survey
 from codegen.quantize.wants import NARROW_PEAK, Want, Width, binary, exactly
 
@@ -244,7 +244,10 @@ class Lowering:
         self.products[number] = len(want.step)
         unit = reads[0].scale * reads[1].scale
         proved = product_range(*(asm.range(read) for read in reads)).peak
-        # The product has no offset, so its step may have to be coarser than one that assumed it.
+        if (proved * unit > INT_MAX * want.step).any():
+            reads = [snug(asm, *pair) for pair in zip(reads, rooms, strict=True)]
+            proved = product_range(*(asm.range(read) for read in reads)).peak
+        # The product must fit for any factors in their ranges, which can cost it low bits.
         needed = np.maximum(want.step / unit, (proved + 1.0) / (INT_MAX - 2))
         shifts = np.clip(np.ceil(np.log2(needed) - 1e-12), 0, 61).astype(np.int64)
         value = asm.add(ops.Multiply, reads, unit * 2.0**shifts, 0.0, shifts=shifts)
@@ -252,7 +255,7 @@ class Lowering:
 
     def _divide(self, args: list[Fixed], rooms: list[Room], want: Want) -> Deviation:
         asm = self._asm
-        top = narrow(asm, args[0], rooms[0], QUOTIENT_LIMIT // 2, zeroed=True)
+        top = snug(asm, narrow(asm, args[0], rooms[0], QUOTIENT_LIMIT // 2, zeroed=True), rooms[0])
         bottom = narrow(asm, args[1], rooms[1], DIVIDE_OPERAND_MAX, zeroed=True)
         least = np.maximum(1, whole(np.floor(bottom.codes(rooms[1].working.low))))
         is_proved = (rooms[1].proved.low >= rooms[1].working.low).all()
