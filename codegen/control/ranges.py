@@ -7,7 +7,7 @@ from codegen.graph import build, nodes
 from codegen.graph.derivative import ancestors
 from codegen.graph.enclose import intervals
 from codegen.graph.evaluate import evaluate
-from codegen.graph.value import Shape, Value
+from codegen.graph.value import Operand, Shape, Value
 from codegen.quantize.climb import sample_box
 
 SAMPLES = 2048
@@ -21,6 +21,10 @@ class Source(Value):
     def __init__(self, low: Floats, high: Floats, shape: Shape) -> None:
         super().__init__(nodes.Argument(size=len(low)), [], shape)
         self.low, self.high = low, high
+
+    def __gt__(self, other: Operand) -> Value:
+        # Python tries a subclass first for `other < self`, so the inherited form would never end.
+        return other - self < 0
 
 
 def graph_from_sources(signal: Value) -> nodes.Graph | None:
