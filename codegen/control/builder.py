@@ -69,6 +69,8 @@ class Controller:
             np.shape(name),
             *(np.shape(fields[key]) for key in ("low", "high", "default") if key in fields),
         )
+        for key in fields.keys() & {"low", "high", "default"}:
+            fields[key] = np.broadcast_to(fields[key], shape).ravel()
         variables = _signals(Variable, name, int(np.prod(shape)), **fields)
         for each in variables if "default" in fields else []:
             if not each.low <= each.default <= each.high:
