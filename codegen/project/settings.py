@@ -140,7 +140,7 @@ class ModelEntry(ModelSettings):
             raise ValueError("opposed applies only together with through")
         if self.through and (self.imported or self.is_log):
             raise ValueError("through does not apply to an imported model or a log")
-        allowed = {"hidden", "activation", "l2", "epochs", "holdout"}
+        allowed = {"hidden", "activation", "l2", "epochs", "batch", "learning_rate", "holdout"}
         for key in sorted(self.chosen - allowed) if self.through else ():
             raise ValueError(f"{key} does not apply together with through")
         names = [name for group in self.opposed for name in group]
