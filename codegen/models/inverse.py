@@ -4,40 +4,39 @@ Many commands reach one pose there. A network that is fitted to the logged comma
 and the average may miss. This one is judged only by the pose that the direct model gives for it.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.spatial import KDTree
 from threadpoolctl import threadpool_limits
 
 from codegen.arrays import Floats
-from codegen.errors import InputError
+from codegen.errors import CheckError, InputError
 from codegen.graph.build import clip, inline, join, minimum, trace
 from codegen.graph.derivative import jacobian
 from codegen.graph.evaluate import evaluate
 from codegen.graph.nodes import Graph
+from codegen.graph.simplify import simplify
 from codegen.graph.system import Result, System, Variable
 from codegen.graph.value import Value
-from codegen.models.jobs import Report, part
-from codegen.models.marquardt import Marquardt
-from codegen.models.mlp import MOST_WEIGHTS_FOR_LM
-from codegen.models.network import DEFAULT_ACTIVATION, Network
+from codegen.models.jobs import Report
+from codegen.models.network import Network
 from codegen.models.scaling import Scaling
 from codegen.models.scores import HOLDOUT, plan_scoring, score
 from codegen.models.settings import ModelSettings
 from codegen.models.train import Trained
 
-HIDDEN = (24, 24)
-SAMPLES, CURVATURE_ROWS = 4000, 1000
-NEIGHBOURS = 32
-PULLS = (1.0, 0.1, 0.02)
-"""In each stage, the weight of the distance from the sample's own command. It starts the fit in
-the right valley, and then only keeps the command where the direct model has seen data."""
-STEPS, LBFGS_PER_STEP = 120, 15
+HIDDEN, ACTIVATION = (24, 24, 24), "relu"
+"""An inverse jumps where it changes from one solution to another, which rectifiers follow best."""
+SAMPLES, NEIGHBOURS = 20_000, 32
+EPOCHS, BATCH, RATE = 100, 256, 0.02
+FIRST_PULL, LAST_PULL, PULL_SHARE = 0.1, 1e-5, 0.3
+"""The weight of the squared distance from each sample's own command, which falls over that share
+of the steps. It starts the fit in the right valley, and then only keeps it near the data."""
 L2 = 1e-8
+ANY_COMMAND = 1e6
 
 
 @dataclass(frozen=True)
@@ -61,56 +60,6 @@ class Machine:
 
     def pose(self, command: Value) -> Value:
         return inline(self.direct.graph, self.allowed(command))
-
-
-@dataclass(frozen=True)
-class RoundTrip:
-    """The errors of pose -> network -> machine -> pose, all scaled, as a least-squares problem."""
-
-    network: Network
-    reach: Graph
-    slopes: Graph
-    poses: Floats
-    commands: Floats
-    pull: float
-    rng: np.random.Generator
-
-    def residuals(self, weights: Floats) -> Floats:
-        asked = self.network.predict(weights, self.poses)
-        return np.hstack(
-            [evaluate(self.reach, asked) - self.poses, self.pull * (asked - self.commands)]
-        )
-
-    @cached_property
-    def _pull_slopes(self) -> Floats:
-        return np.tile(self.pull * np.eye(self.commands.shape[1]), (len(self.poses), 1, 1))
-
-    def _by_command(self, weights: Floats) -> Floats:
-        found = evaluate(self.slopes, self.network.predict(weights, self.poses))
-        return np.hstack([found.reshape(*self.poses.shape, -1), self._pull_slopes])
-
-    def _gradient(self, weights: Floats, residuals: Floats, by_command: Floats) -> Floats:
-        pulls = np.einsum("re,rec->rc", residuals, by_command)
-        return self.network.gradient(weights, self.poses, pulls)
-
-    def linearise(self, weights: Floats, residuals: Floats) -> tuple[Floats, Floats]:
-        by_command = self._by_command(weights)
-        # As in a plain fit, the curvature comes from a sample that leans to the large errors.
-        errors = np.linalg.norm(residuals, axis=1) + 1e-12
-        chance = np.minimum(1, CURVATURE_ROWS * (0.5 / len(errors) + 0.5 * errors / errors.sum()))
-        drawn = self.rng.random(len(errors)) < chance
-        factors = np.linalg.qr(by_command[drawn], mode="r") / chance[drawn, None, None] ** 0.5
-        by_weight = self.network.jacobian(
-            weights.astype(np.float32), self.poses[drawn].astype(np.float32)
-        )
-        rows = (factors.astype(np.float32) @ by_weight.swapaxes(0, 1)).reshape(-1, len(weights))
-        return (rows.T @ rows).astype(float), self._gradient(weights, residuals, by_command)
-
-    def loss(self, weights: Floats, l2: float) -> tuple[float, Floats]:
-        residuals = self.residuals(weights)
-        gradient = self._gradient(weights, residuals, self._by_command(weights))
-        decay = l2 * residuals.size
-        return np.sum(residuals**2) / 2 + decay * (weights @ weights) / 2, gradient + decay * weights
 
 
 def train_inverse(
@@ -138,14 +87,10 @@ def train_inverse(
             raise InputError("the direct model gives one pose for every command: it has no inverse")
         x, y = before.apply(reached), after.apply(tried)
         widths = (x.shape[1], *(HIDDEN if settings.hidden is None else settings.hidden), y.shape[1])
-        network = Network(widths, settings.activation or DEFAULT_ACTIVATION)
+        network = Network(widths, settings.activation or ACTIVATION)
 
-        def reach(asked: Value) -> Value:
-            return before.enter(machine.pose(after.leave(asked)))
-
-        ends = np.ones(y.shape[1])
-        graphs = (trace(f, -ends, ends) for f in (reach, lambda asked: jacobian(reach, asked)))
-        weights = _fit(settings, network, *graphs, x=x, y=y, rng=rng, report=report)
+        miss = _miss(machine, before, after, _alike_by_unit(variables, before))
+        weights = _fit(settings, network, miss, x, y, rng, report)
 
     def compute(pose: Value, _: Value) -> tuple[Value, tuple[()]]:
         return machine.allowed(after.leave(network.build(weights, before.enter(pose)))), ()
@@ -160,6 +105,14 @@ def train_inverse(
     return Trained(system, tuple(scores))
 
 
+def _alike_by_unit(variables: Sequence[Variable], scaling: Scaling) -> Floats:
+    """Weights for scaled errors, so that errors in one unit count alike whatever their spans."""
+    units = np.array([variables[k].unit for k in scaling.varying])
+    spans = scaling.half_span[scaling.varying]
+    widest = np.array([spans[units == unit].max() for unit in units])
+    return np.where(units == "", 1.0, spans / widest)
+
+
 def _share(settings: ModelSettings) -> float:
     return HOLDOUT if settings.holdout is None else settings.holdout
 
@@ -171,30 +124,47 @@ def _between(commands: Floats, rng: np.random.Generator) -> Floats:
     ranks = np.arange(min(NEIGHBOURS, len(commands))) + 1
     nearest = np.asarray(KDTree(scaled).query(scaled[start], ranks)[1])
     stop = nearest[np.arange(SAMPLES), rng.integers(len(ranks), size=SAMPLES)]
-    share = rng.random((SAMPLES, 1))
-    return commands[start] * share + commands[stop] * (1 - share)
+    share = rng.random((SAMPLES, 1)) ** 2
+    return commands[start] * (1 - share) + commands[stop] * share
+
+
+def _miss(machine: Machine, before: Scaling, after: Scaling, weights: Floats) -> Graph:
+    """From a scaled command and pose, to the slope of half the squared miss by the command."""
+    commands = len(after.varying)
+
+    def compute(both: Value) -> Value:
+        asked = join([both[:commands]])
+        error = (before.enter(machine.pose(after.leave(asked))) - both[commands:]) * weights
+        return jacobian((error * error).sum() / 2, asked)
+
+    ends = np.full(commands + len(weights), ANY_COMMAND)
+    return simplify(trace(compute, -ends, ends))
 
 
 def _fit(
     settings: ModelSettings,
     network: Network,
-    reach: Graph,
-    slopes: Graph,
-    *,
+    miss: Graph,
     x: Floats,
     y: Floats,
     rng: np.random.Generator,
     report: Report,
 ) -> Floats:
+    """Adam. The limits put kinks in the loss, at which second-order methods stall."""
+    batch, l2 = settings.batch or BATCH, L2 if settings.l2 is None else settings.l2
+    steps = (settings.epochs or EPOCHS) * math.ceil(len(x) / batch)
     weights = network.random_weights(x, rng, np.zeros(network.size))
-    l2, total = L2 if settings.l2 is None else settings.l2, settings.epochs or STEPS
-    for stage, (pull, share) in enumerate(zip(PULLS, (0.1, 0.2, 0.7), strict=True)):
-        problem = RoundTrip(network, reach, slopes, x, y, pull, rng)
-        steps, told = max(1, round(share * total)), part(report, stage, len(PULLS))
-        if network.size <= MOST_WEIGHTS_FOR_LM:
-            weights = Marquardt(steps, l2).solve(problem, weights, told).weights
-        else:
-            limits = {"maxiter": LBFGS_PER_STEP * steps, "maxcor": 30}
-            weights = minimize(problem.loss, weights, (l2,), "L-BFGS-B", True, options=limits).x
-            told(1.0)
+    mean, square = np.zeros((2, network.size))
+    for share in (np.arange(steps) + 0.5) / steps:
+        rows = rng.integers(len(x), size=batch)
+        asked = network.predict(weights, x[rows])
+        pull = FIRST_PULL * (LAST_PULL / FIRST_PULL) ** min(1, share / PULL_SHARE)
+        slopes = evaluate(miss, np.hstack([asked, x[rows]])) + pull * (asked - y[rows])
+        gradient = network.gradient(weights, x[rows], slopes) / batch + l2 * weights
+        mean, square = 0.9 * mean + 0.1 * gradient, 0.99 * square + 0.01 * gradient**2
+        rate = min(20 * share, 1) * (1 + math.cos(math.pi * share)) / 2
+        weights -= (settings.learning_rate or RATE) * rate * mean / (np.sqrt(square) + 1e-11)
+        report(share)
+    if not np.isfinite(weights).all():
+        raise CheckError("training diverged: lower learning_rate")
     return weights
