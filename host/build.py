@@ -1,7 +1,7 @@
 """Link an emitted program with a board's firmware into NAME.elf, NAME.bin and NAME.hex."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,12 +15,15 @@ from codegen.files import write_atomically
 from codegen.host.boot_rom import check_lpc1768_image
 from codegen.host.image import Image
 from codegen.host.toolchain import CompileError, Toolchain, Unit, as_board, find_toolchain
+from codegen.host.wiring import Wiring
 from codegen.targets import mailbox
 from codegen.targets.catalog import Board
 
 FIRMWARE = Path(firmware.__file__).parent
-CORE_FOLDERS = {"m3": ("common", "cortex_m3"), "arm9": ("common",)}
+CORE_FOLDERS = {"m3": ("cortex_m3",), "arm9": ()}
 ADDRESSABLE_REGISTERS = 0xFFFF
+INTERRUPT_FRAME = 36
+"""Bytes that a Cortex-M3 pushes by itself."""
 
 
 @dataclass(frozen=True)
@@ -50,19 +53,24 @@ def build_firmware(
     name: str,
     output: Path,
     toolchain: Toolchain | None = None,
+    wiring: Wiring | None = None,
+    accept: Callable[[Path], None] = lambda elf: None,
 ) -> Firmware:
     """Build from the .c files in `sources`; NAME.h is among them or lies beside them.
 
-    Nothing is written to `output` unless the firmware links and fits.
+    With `wiring` the image has a control loop. Nothing is written to `output` unless the firmware
+    links and fits, and `accept` returns.
     """
     board = as_board(board)
     with TemporaryDirectory() as scratch:
-        elf = _link(board, sources, name, Path(scratch), toolchain or find_toolchain())
+        elf = _link(board, sources, name, Path(scratch), toolchain or find_toolchain(), wiring)
         image, linked = Image(elf), elf.read_bytes()
-    flash = sum(len(section.data) for section in image.sections if section.stored)
-    ram = image.variable_bytes + image.stack_bound(board.core)
-    if flash > board.flash or ram > board.ram:
-        raise DoesNotFitError(name, board, flash, ram)
+        flash = sum(len(section.data) for section in image.sections if section.stored)
+        ram = image.variable_bytes + image.stack_bound(board.core)
+        ram += INTERRUPT_FRAME if wiring else 0
+        if flash > board.flash or ram > board.ram:
+            raise DoesNotFitError(name, board, flash, ram)
+        accept(elf)
 
     memory = bincopy.BinFile()
     memory.add_elf(linked)
@@ -76,26 +84,44 @@ def build_firmware(
 
 
 def _link(
-    board: Board, sources: Sequence[Path], name: str, scratch: Path, toolchain: Toolchain
+    board: Board,
+    sources: Sequence[Path],
+    name: str,
+    scratch: Path,
+    toolchain: Toolchain,
+    wiring: Wiring | None,
 ) -> Path:
     header = _find_header(sources, name)
-    _generate(name, _read_layout(header, name), scratch)
+    _generate(name, _read_layout(header, name), wiring, scratch)
     (scratch / "ram.ld").write_text(f"RAM_SIZE = {board.ram};\n")
 
     # The program's folder is on no include path, where NAME.h could hide a header of ours.
-    flags = ("-iquote", scratch, "-iquote", FIRMWARE / "common", "-ffunction-sections")
+    includes = (scratch, FIRMWARE / "common", FIRMWARE / board.name, FIRMWARE)
+    flags = ("-ffunction-sections", *(word for each in includes for word in ("-iquote", each)))
     units = [Unit(source) for source in sources if source.suffix != ".h"]
     units.append(Unit(scratch / "program.c", (*flags, "-include", header.absolute())))
     units += [
         Unit(source, flags)
-        for folder in (*CORE_FOLDERS[board.core], board.name)
+        for folder in _folders(board, wiring)
         for source in sorted((FIRMWARE / folder).glob("*.[cS]"))
     ]
+    if wiring:
+        units += [Unit(scratch / file, flags) for file in ("wiring.c", "user.c")]
+        declared = ("-include", scratch / "user.h")
+        units += [Unit(source, declared) for source in wiring.sources if source.suffix == ".c"]
     objects = toolchain.compile(board.core, units, scratch)
     scripts = ("-T", scratch / "ram.ld", "-T", FIRMWARE / board.name / "link.ld")
     elf = scratch / f"{name}.elf"
     toolchain.link(("-L", FIRMWARE / "common", *scripts, *objects), elf)
     return elf
+
+
+def _folders(board: Board, wiring: Wiring | None) -> list[Path]:
+    """Each feature has a common folder, and may have one within the core's and the board's."""
+    features = ["bare"] if wiring is None else ["loop", "canopen"] if wiring.drive else ["loop"]
+    parts = [Path(part) for part in (*CORE_FOLDERS[board.core], board.name)]
+    within = [part / feature for part in (Path(), *parts) for feature in features]
+    return [Path("common"), *parts, *within]
 
 
 def _find_header(sources: Sequence[Path], name: str) -> Path:
@@ -114,22 +140,26 @@ def _read_layout(header: Path, name: str) -> mailbox.Layout:
             return int(match[1])
         raise CompileError(f"{header} does not define {macro}: emit the program again")
 
-    layout = mailbox.Layout(count("INPUT"), count("OUTPUT"), count("PARAMETER"))
-    if layout.registers > ADDRESSABLE_REGISTERS:
+    return mailbox.Layout(count("INPUT"), count("OUTPUT"), count("PARAMETER"))
+
+
+def _generate(name: str, layout: mailbox.Layout, wiring: Wiring | None, folder: Path) -> None:
+    block = wiring and mailbox.LoopLayout(
+        layout.registers, layout.inputs, layout.outputs, len(wiring.logged)
+    )
+    if (registers := block.end if block else layout.registers) > ADDRESSABLE_REGISTERS:
         raise CheckError(
-            f"{name} has too many signals for the link: it needs {layout.registers:,} registers, "
+            f"{name} has too many signals for the link: it needs {registers:,} registers, "
             f"and Modbus has {ADDRESSABLE_REGISTERS:,}"
         )
-    return layout
-
-
-def _generate(name: str, layout: mailbox.Layout, folder: Path) -> None:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(templates.__file__).parent / "firmware"),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    for file in ("layout.h", "program.c"):
+    known = {"name": name, "layout": layout, "loop_block": block, "wiring": wiring}
+    for_loop = ("wiring.h", "wiring.c", "user.h", "user.c") if wiring else ()
+    for file in ("layout.h", "program.c", *for_loop):
         template = environment.get_template(f"{file}.j2")
-        (folder / file).write_text(template.render(name=name, layout=layout, mailbox=mailbox))
+        (folder / file).write_text(template.render(mailbox=mailbox, **known))

@@ -1,9 +1,12 @@
 """One target's folder: emitting into it, building there, and knowing what is up to date."""
 
+from __future__ import annotations
+
 import json
 import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import ValidationError
 
@@ -16,6 +19,9 @@ from codegen.project.store import digest
 from codegen.targets.catalog import BOARDS, PLC, PLC_WORK_MEMORY
 from codegen.version import VERSION
 
+if TYPE_CHECKING:
+    from codegen.host.wiring import Wiring
+
 COST_ROWS, COST_CYCLES = 200, 2e6
 """Cycles are counted on this many rows, or on as many as take this long."""
 _COMMENT = re.compile(rb"/\*.*?\*/|\(\*.*?\*\)|//[^\n]*", re.DOTALL)
@@ -23,7 +29,7 @@ _NUMBER = re.compile(rb"(?:-\s*)?\b\d[\w.#]*")
 
 
 class TooLargeError(CheckError):
-    """The program does not fit the target."""
+    """The program does not fit the target, or cannot keep its period there."""
 
 
 class Build(Record):
@@ -45,7 +51,14 @@ class Build(Record):
 
 
 class Artifacts:
-    def __init__(self, program: Program, target: str, folder: Path) -> None:
+    def __init__(
+        self,
+        program: Program,
+        target: str,
+        folder: Path,
+        wiring: Callable[[], Wiring | None] = lambda: None,
+    ) -> None:
+        self._wiring = wiring
         self._program, self.target, self.folder = program, target, folder
         self._manifest = folder / f"{program.name}.json"
         self._record = folder / f"{program.name}.build.json"
@@ -104,9 +117,10 @@ class Artifacts:
         return ""
 
     def _digest(self) -> str:
-        return digest(
-            b"\0".join([VERSION.encode(), *(path.read_bytes() for path in self.sources())])
-        )
+        parts = [VERSION.encode(), *(path.read_bytes() for path in self.sources())]
+        if wiring := self._wiring():
+            parts += [b"%d" % wiring.digest32, *(path.read_bytes() for path in wiring.user_files)]
+        return digest(b"\0".join(parts))
 
     def ensure_built(self, inputs: Ints) -> Build:
         """Builds the sources as they stand, unless the image was built from exactly these."""
@@ -127,16 +141,26 @@ class Artifacts:
 
     def _build_board(self, inputs: Ints) -> Build:
         from codegen.host.build import DoesNotFitError, build_firmware
-        from codegen.host.cycles import step_cost
+        from codegen.host.cycles import StepCost, step_cost
+        from codegen.host.wiring.budget import TooSlowError, require_period
 
-        board, name = BOARDS[self.target], self._program.name
+        board, name, wiring = BOARDS[self.target], self._program.name, self._wiring()
+        costs: list[StepCost] = []
+
+        def accept(elf: Path) -> None:
+            count = min(COST_ROWS, COST_CYCLES / step_cost(board, elf, name, inputs[:2]).cycles)
+            rows = inputs[:: max(1, len(inputs) // max(int(count), 4))]
+            costs.append(step_cost(board, elf, name, rows))
+            if wiring:
+                require_period(wiring, name, costs[0].worst_cycles)
+
         try:
-            firmware = build_firmware(board, self.sources(), name, self.folder)
-        except DoesNotFitError as error:
+            firmware = build_firmware(
+                board, self.sources(), name, self.folder, wiring=wiring, accept=accept
+            )
+        except (DoesNotFitError, TooSlowError) as error:
             raise TooLargeError(str(error)) from error
-        cost = step_cost(board, firmware.elf, name, inputs[:2])
-        count = int(min(COST_ROWS, COST_CYCLES / cost.cycles))
-        cost = step_cost(board, firmware.elf, name, inputs[:: max(1, len(inputs) // max(count, 4))])
+        (cost,) = costs
         return Build(
             target=self.target,
             image=firmware.bin.name,

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from codegen.api.artifacts import Artifacts, Build, TooLargeError
+from codegen.api.pins import wiring_of
 from codegen.api.results import Prediction, Summary, Verdict, Verification
 from codegen.arrays import Floats, Ints
 from codegen.errors import CheckError, InputError
@@ -123,7 +124,13 @@ class Project:
         return Path(output)
 
     def _artifacts(self, target: str, output: Location | None = None) -> Artifacts:
-        return Artifacts(self.program, target, Path(output or self.folder / "build" / target))
+        folder = Path(output or self.folder / "build" / target)
+        return Artifacts(self.program, target, folder, lambda: wiring_of(self, target))
+
+    def image(self, target: str) -> Path:
+        """The file that goes to the target. It is built if it is missing or out of date."""
+        artifacts = self._artifacts(require_target(target))
+        return artifacts.folder / artifacts.ensure_built(self.vectors().inputs).image
 
     def emit(
         self, target: str, output: Location | None = None, optimize: str | None = None
@@ -146,8 +153,7 @@ class Project:
         """The target's emulator, which serves on its `port` inside a `with` block."""
         from codegen.host.emulator import serve
 
-        artifacts = self._artifacts(require_target(target))
-        return serve(target, artifacts.folder / artifacts.ensure_built(self.vectors().inputs).image)
+        return serve(target, self.image(target))
 
     @contextmanager
     def connect(self, target: str | None = None, port: str | None = None) -> Iterator[Link]:
@@ -267,6 +273,7 @@ class Project:
         seed: int = 0,
         parameters: Mapping[str, float] | None = None,
         save: bool = True,
+        pins: bool = False,
     ) -> Simulation:
         """Closes the loop round the project's plant. `save` writes to `build/simulation/`."""
         from codegen.api.simulate import simulate
@@ -281,6 +288,7 @@ class Project:
             seed=seed,
             parameters=parameters or {},
             save=save,
+            pins=pins,
         )
 
     def flash(self, target: str, port: str | None = None, **route: Any) -> Flashed:

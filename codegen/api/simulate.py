@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from codegen.api.pins import rig_maker
 from codegen.api.rows import parameter_values
 from codegen.api.user_code import user_module
 from codegen.errors import InputError
@@ -77,15 +78,24 @@ def simulate(
     seed: int,
     parameters: Mapping[str, float],
     save: bool,
+    pins: bool = False,
 ) -> Simulation:
     _check_options(target, port, use_float, episodes, seed)
+    if pins and (port or not target):
+        raise InputError("--pins runs an emulated board: name it with --target, and give no port")
     source: Source = "float" if use_float else "interpreter"
     source = "port" if port else "emulator" if target else source
     with loaded_plant(project) as plant:
         program = project.program
         values = parameter_values(program, parameters)
         parts: list[Trace] = []
-        if target or port:
+        if pins:
+            from codegen.host.simulation.pins import PinStepper
+
+            through_pins = PinStepper(program, rig_maker(project, str(target)), values)
+            parts = one_at_a_time(plant, program, through_pins, episodes, seed, progress)
+            episodes = len(parts)  # The interpreter has no converters, so it runs none of them.
+        elif target or port:
             with project.connect(target, port) as link:
                 on_target = LinkStepper(program, link, values)
                 parts = one_at_a_time(plant, program, on_target, episodes, seed, progress)
@@ -102,6 +112,7 @@ def simulate(
             source=source,
             target=target,
             port=port,
+            pins=pins,
             episodes=len(trace.episodes),
             episodes_on_target=len(parts),
             steps=trace.steps,

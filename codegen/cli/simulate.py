@@ -14,6 +14,7 @@ def simulate(
     target: AnyTarget = None,
     port: Port = None,
     use_float: Annotated[bool, typer.Option("--float", help="Use the float model.")] = False,
+    pins: Annotated[bool, typer.Option("--pins", help="Go through the board's bindings.")] = False,
     episodes: Annotated[int | None, typer.Option(help="Instead of the plant's number.")] = None,
     seed: Annotated[int, typer.Option(help="Of the plant's noise.")] = 0,
     settings: Annotated[list[str] | None, typer.Option("--set", help="PARAMETER=VALUE.")] = None,
@@ -24,7 +25,9 @@ def simulate(
     from codegen.host.simulation.record import FOLDER, PLOT, TRACE
 
     with opened(folder) as project:
-        record, _ = project.simulate(target, port, use_float, episodes, seed, parameters(settings))
+        record, _ = project.simulate(
+            target, port, use_float, episodes, seed, parameters(settings), pins=pins
+        )
     say(f"{record.description}.")
     if record.episodes_on_target:
         say("Every step of the target matched the interpreter bit for bit.")

@@ -91,7 +91,9 @@ def _s3c2410() -> Pinout:
     pins |= _port("GPH", 7, 0, 1, *range(4, 11))
     return Pinout(
         digital=pins,
-        other_names=_port("AIN", 0, *range(8)),  # Port A is the memory bus, so its numbers are free.
+        other_names=_port(
+            "AIN", 0, *range(8)
+        ),  # Port A is the memory bus, so its numbers are free.
         adc={channel: channel for channel in range(8)},
         adc_bits=10,
         pwm={pins["GPB2"]: 2},

@@ -1,7 +1,5 @@
 /* From reset to the main loop. */
 #include "board.h"
-#include "mailbox.h"
-#include "modbus.h"
 
 extern const uint32_t fw_data_image[];
 extern uint32_t fw_data_start[], fw_data_end[], fw_bss_start[], fw_bss_end[];
@@ -15,10 +13,5 @@ _Noreturn void fw_boot(void)
     for (uint32_t *to = fw_bss_start; to < fw_bss_end; to++) {
         *to = 0;
     }
-
-    fw_board_start();
-    fw_mailbox_start();
-    for (;;) {
-        fw_modbus_poll();
-    }
+    fw_main();
 }

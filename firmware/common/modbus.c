@@ -3,17 +3,15 @@
  * adapters leave gaps inside a frame. Frames are read byte by byte: their fields are unaligned. */
 #include "modbus.h"
 
-#include "board.h"
 #include "mailbox.h"
 
 enum { READ_REGISTERS = 3, WRITE_REGISTER = 6, WRITE_REGISTERS = 16, EXCEPTION = 0x80 };
 enum { ACCEPTED, ILLEGAL_FUNCTION, ILLEGAL_ADDRESS, ILLEGAL_VALUE };
 enum { AT_UNIT, AT_FUNCTION, AT_ADDRESS, AT_QUANTITY = 4, AT_BYTE_COUNT = 6, AT_VALUES };
-enum { CRC_BYTES = 2, CRC_SEED = 0xFFFF, MAX_FRAME = 256, SILENCE_MS = 20 };
+enum { CRC_BYTES = 2, CRC_SEED = 0xFFFF, MAX_FRAME = 256 };
 
 static uint8_t frame[MAX_FRAME];
 static uint32_t length; /* MAX_FRAME + 1 once the frame has overflowed */
-static uint32_t quiet_ms;
 static uint16_t reply_crc;
 
 /* Polynomial 0xA001, four bits at a time. */
@@ -36,7 +34,7 @@ static uint16_t field(uint32_t at)
 static void send(uint8_t byte)
 {
     reply_crc = crc_with(reply_crc, byte);
-    fw_uart_send(byte);
+    fw_line_send(byte);
 }
 
 static void send_field(uint16_t value)
@@ -59,6 +57,9 @@ static int read_registers(uint32_t first, uint32_t count)
     }
     if (first + count > MAILBOX_REGISTERS) {
         return ILLEGAL_ADDRESS;
+    }
+    if (first == MAILBOX_LOOP_START) {
+        fw_loop_take_snapshot();
     }
     begin_reply(READ_REGISTERS);
     send((uint8_t)(2 * count));
@@ -108,8 +109,8 @@ static void answer(void)
         begin_reply(frame[AT_FUNCTION] | EXCEPTION);
         send((uint8_t)refusal);
     }
-    fw_uart_send((uint8_t)reply_crc);
-    fw_uart_send((uint8_t)(reply_crc >> 8));
+    fw_line_send((uint8_t)reply_crc);
+    fw_line_send((uint8_t)(reply_crc >> 8));
 }
 
 static bool is_intact_and_ours(void)
@@ -133,12 +134,11 @@ static bool is_complete(void)
            (frame[AT_FUNCTION] == READ_REGISTERS || frame[AT_FUNCTION] == WRITE_REGISTER);
 }
 
-void fw_modbus_poll(void)
+bool fw_modbus_poll(void)
 {
     uint8_t byte;
 
-    if (fw_uart_receive(&byte)) {
-        quiet_ms = 0;
+    if (fw_line_receive(&byte)) {
         if (length < MAX_FRAME) {
             frame[length++] = byte;
         } else {
@@ -148,10 +148,13 @@ void fw_modbus_poll(void)
             answer();
             length = 0;
         }
-    } else if (length > 0 && fw_millisecond_passed() && ++quiet_ms > SILENCE_MS) {
+    } else if (length > 0 && fw_line_is_silent()) {
         if (is_intact_and_ours()) {
             answer();
         }
         length = 0;
+    } else {
+        return false;
     }
+    return true;
 }

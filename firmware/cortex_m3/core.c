@@ -1,23 +1,12 @@
 #include "core.h"
 
-#include "../common/board.h"
-
-#define SYST_CSR REG32(0xE000E010)
-#define SYST_RVR REG32(0xE000E014)
-#define SYST_CVR REG32(0xE000E018)
-#define SCB_VTOR REG32(0xE000ED08)
-#define SCB_DEMCR REG32(0xE000EDFC)
-#define DWT_CTRL REG32(0xE0001000)
-#define DWT_CYCCNT REG32(0xE0001004)
-
-#define SYST_ENABLE BIT(0)
-#define SYST_CORE_CLOCK BIT(2)
-#define SYST_WRAPPED BIT(16)
-#define DEMCR_TRACE BIT(24)
-#define DWT_COUNT_CYCLES BIT(0)
+#include "../loop/drivers.h"
+#include "layout.h"
+#include "registers.h"
 
 extern const char fw_stack_top[], fw_vector_checksum[];
 
+uint32_t fw_core_hz;
 static uint32_t started_at;
 
 _Noreturn void fw_halt(void)
@@ -26,16 +15,24 @@ _Noreturn void fw_halt(void)
     }
 }
 
-__attribute__((section(".vectors"), used)) static const uintptr_t vectors[16] = {
+__attribute__((section(".vectors"), used)) static const uintptr_t vectors[] = {
     [0] = (uintptr_t)fw_stack_top,
     [1] = (uintptr_t)fw_boot,
     [2 ... 6] = (uintptr_t)fw_halt,
     [7] = (uintptr_t)fw_vector_checksum,
-    [8 ... 15] = (uintptr_t)fw_halt,
+    [8 ... 14] = (uintptr_t)fw_halt,
+#if MAILBOX_LOOP_START
+    [15] = (uintptr_t)fw_on_tick,
+    [16 ... 15 + UART_IRQ] = (uintptr_t)fw_halt,
+    [16 + UART_IRQ] = (uintptr_t)fw_on_uart,
+#else
+    [15] = (uintptr_t)fw_halt,
+#endif
 };
 
 void fw_core_start(uint32_t clock_hz)
 {
+    fw_core_hz = clock_hz;
     SCB_VTOR = (uintptr_t)vectors; /* a ROM loader may leave its own table in force */
     SYST_RVR = clock_hz / 1000 - 1;
     SYST_CVR = 0;

@@ -2,42 +2,9 @@
 #include "../common/board.h"
 #include "../cortex_m3/core.h"
 #include "layout.h"
+#include "registers.h"
 
-#define SYSCON_FLASHCFG REG32(0x400FC000)
-#define SYSCON_PLL0CON REG32(0x400FC080)
-#define SYSCON_PLL0CFG REG32(0x400FC084)
-#define SYSCON_PLL0STAT REG32(0x400FC088)
-#define SYSCON_PLL0FEED REG32(0x400FC08C)
-#define SYSCON_PCONP REG32(0x400FC0C4)
-#define SYSCON_CCLKCFG REG32(0x400FC104)
-#define SYSCON_CLKSRCSEL REG32(0x400FC10C)
-#define SYSCON_SCS REG32(0x400FC1A0)
-#define SYSCON_PCLKSEL0 REG32(0x400FC1A8)
-#define SYSCON_PCLKSEL1 REG32(0x400FC1AC)
-#define PINCONNECT_PINSEL0 REG32(0x4002C000)
-#define UART0_RBR REG32(0x4000C000)
-#define UART0_THR REG32(0x4000C000)
-#define UART0_DLL REG32(0x4000C000)
-#define UART0_DLM REG32(0x4000C004)
-#define UART0_FCR REG32(0x4000C008)
-#define UART0_LCR REG32(0x4000C00C)
-#define UART0_LSR REG32(0x4000C014)
-#define UART0_FDR REG32(0x4000C028)
-
-#define FLASH_TIME(clocks) (((clocks) - 1u) << 12)
-#define SCS_OSCILLATOR_ON BIT(5)
-#define SCS_OSCILLATOR_READY BIT(6)
-#define PLL_ENABLE BIT(0)
-#define PLL_CONNECT BIT(1)
-#define PLL_CONNECTED BIT(25)
-#define PLL_LOCKED BIT(26)
-#define POWER_UART0 BIT(3)
-#define LCR_8N1 0x03u
-#define LCR_DIVISOR_ACCESS BIT(7)
-#define LSR_RECEIVED BIT(0)
-#define LSR_MAY_SEND BIT(5)
-
-enum { CORE_HZ = 96000000, PERIPHERAL_HZ = CORE_HZ / 4 };
+enum { CORE_HZ = 96000000, PERIPHERAL_HZ = CORE_HZ / 4, FLASH_CLOCKS = 5, EIGHT_BITS = 3 };
 
 static void feed_pll(void)
 {
@@ -53,26 +20,26 @@ static void control_pll(uint32_t bits)
 
 static void start_clock(void)
 {
-    SYSCON_FLASHCFG = (SYSCON_FLASHCFG & ~FLASH_TIME(16)) | FLASH_TIME(5);
-    if (SYSCON_PLL0STAT & PLL_CONNECTED) { /* left running by the ROM loader */
-        control_pll(PLL_ENABLE);
+    SET(SYSCON_FLASHCFG, SYSCON_FLASHCFG_FLASHTIM, FLASH_CLOCKS - 1);
+    if (SYSCON_PLL0STAT & SYSCON_PLL0STAT_PLLC0_STAT) { /* left running by the ROM loader */
+        control_pll(SYSCON_PLL0CON_PLLE0);
     }
     control_pll(0);
 
-    SYSCON_SCS = SCS_OSCILLATOR_ON;
-    while (!(SYSCON_SCS & SCS_OSCILLATOR_READY)) {
+    SYSCON_SCS = SYSCON_SCS_OSCEN;
+    while (!(SYSCON_SCS & SYSCON_SCS_OSCSTAT)) {
     }
-    SYSCON_CCLKCFG = 3 - 1;
+    SYSCON_CCLKCFG = PUT(SYSCON_CCLKCFG_CCLKSEL, 3 - 1);
     SYSCON_PCLKSEL0 = 0; /* a quarter of the core clock; an erratum wants this before the PLL */
     SYSCON_PCLKSEL1 = 0;
-    SYSCON_CLKSRCSEL = 1;    /* the crystal */
-    SYSCON_PLL0CFG = 12 - 1; /* 2 x 12 x 12 MHz = 288 MHz */
+    SYSCON_CLKSRCSEL = PUT(SYSCON_CLKSRCSEL_CLKSRC, 1); /* the crystal */
+    SYSCON_PLL0CFG = PUT(SYSCON_PLL0CFG_MSEL0, 12 - 1); /* 2 x 12 x 12 MHz = 288 MHz */
     feed_pll();
-    control_pll(PLL_ENABLE);
-    while (!(SYSCON_PLL0STAT & PLL_LOCKED)) {
+    control_pll(SYSCON_PLL0CON_PLLE0);
+    while (!(SYSCON_PLL0STAT & SYSCON_PLL0STAT_PLOCK0)) {
     }
-    control_pll(PLL_ENABLE | PLL_CONNECT);
-    while (!(SYSCON_PLL0STAT & PLL_CONNECTED)) {
+    control_pll(SYSCON_PLL0CON_PLLE0 | SYSCON_PLL0CON_PLLC0);
+    while (!(SYSCON_PLL0STAT & SYSCON_PLL0STAT_PLLC0_STAT)) {
     }
 }
 
@@ -80,14 +47,15 @@ static void start_uart(void)
 {
     const uint32_t divisor = (PERIPHERAL_HZ + 8 * LINK_BAUD) / (16 * LINK_BAUD);
 
-    SYSCON_PCONP |= POWER_UART0;
-    PINCONNECT_PINSEL0 = (PINCONNECT_PINSEL0 & ~0xF0u) | 0x50;
-    UART0_LCR = LCR_DIVISOR_ACCESS | LCR_8N1;
+    SYSCON_PCONP |= SYSCON_PCONP_PCUART0;
+    SET(PINCONNECT_PINSELn(0), PINCONNECT_PINSEL0_P0_k(2), 1);
+    SET(PINCONNECT_PINSELn(0), PINCONNECT_PINSEL0_P0_k(3), 1);
+    UART0_LCR = UART0_LCR_DLAB;
     UART0_DLL = divisor & 0xFF;
     UART0_DLM = divisor >> 8;
-    UART0_FDR = 0x10; /* no fraction */
-    UART0_LCR = LCR_8N1;
-    UART0_FCR = 0x07; /* both FIFOs on and empty */
+    UART0_FDR = PUT(UART0_FDR_MULVAL, 1); /* no fraction */
+    UART0_LCR = PUT(UART0_LCR_WLS, EIGHT_BITS);
+    UART0_FCR = UART0_FCR_FIFOEN | UART0_FCR_RXFIFORES | UART0_FCR_TXFIFORES;
 }
 
 void fw_board_start(void)
@@ -99,16 +67,21 @@ void fw_board_start(void)
 
 bool fw_uart_receive(uint8_t *byte)
 {
-    if (!(UART0_LSR & LSR_RECEIVED)) {
+    if (!(UART0_LSR & UART0_LSR_RDR)) {
         return false;
     }
     *byte = (uint8_t)UART0_RBR;
     return true;
 }
 
+bool fw_uart_has_room(void)
+{
+    return UART0_LSR & UART0_LSR_THRE;
+}
+
 void fw_uart_send(uint8_t byte)
 {
-    while (!(UART0_LSR & LSR_MAY_SEND)) {
+    while (!fw_uart_has_room()) {
     }
     UART0_THR = byte;
 }

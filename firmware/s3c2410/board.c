@@ -2,27 +2,7 @@
  * since SDRAM timing depends on them; the divisors are worked out from its registers. */
 #include "../common/board.h"
 #include "layout.h"
-
-#define CLOCK_MPLLCON REG32(0x4C000004)
-#define CLOCK_CLKCON REG32(0x4C00000C)
-#define CLOCK_CLKDIVN REG32(0x4C000014)
-#define UART0_ULCON REG32(0x50000000)
-#define UART0_UCON REG32(0x50000004)
-#define UART0_UFCON REG32(0x50000008)
-#define UART0_UMCON REG32(0x5000000C)
-#define UART0_UFSTAT REG32(0x50000018)
-#define UART0_UTXH REG8(0x50000020)
-#define UART0_URXH REG8(0x50000024)
-#define UART0_UBRDIV REG32(0x50000028)
-#define TIMER_TCFG0 REG32(0x51000000)
-#define TIMER_TCFG1 REG32(0x51000004)
-#define TIMER_TCON REG32(0x51000008)
-#define TIMER_TCNTB1 REG32(0x51000018)
-#define TIMER_TCNTO1 REG32(0x51000020)
-#define TIMER_TCNTB3 REG32(0x51000030)
-#define TIMER_TCNTO3 REG32(0x51000038)
-#define WATCHDOG_WTCON REG32(0x53000000)
-#define GPIO_GPHCON REG32(0x56000070)
+#include "registers.h"
 
 #define CLKCON_TIMERS_UART0_GPIO (BIT(8) | BIT(10) | BIT(13))
 #define UFSTAT_RECEIVED (BIT(8) | 0xFu) /* the count reads 0 when the FIFO is full */
@@ -36,11 +16,12 @@
 #define COARSE TIMER_TCNTO1
 enum { CRYSTAL_KHZ = 12000, FINE_PER_COARSE = 256 };
 
+uint32_t fw_bus_khz;
 static uint32_t cycles_per_fine, coarse_per_ms;
 static uint16_t fine_at_start, coarse_at_start, coarse_at_tick;
 
 /* The core cannot divide, and no library is linked. Both arguments are below 2^31. */
-static uint32_t divide(uint32_t dividend, uint32_t divisor)
+uint32_t fw_divide(uint32_t dividend, uint32_t divisor)
 {
     uint32_t quotient = 0;
     for (int bit = 30; bit >= 0; bit--) {
@@ -55,7 +36,7 @@ static uint32_t divide(uint32_t dividend, uint32_t divisor)
 static uint32_t core_khz(void)
 {
     uint32_t pll = CLOCK_MPLLCON;
-    return divide(CRYSTAL_KHZ * ((pll >> 12 & 0xFF) + 8), ((pll >> 4 & 0x3F) + 2) << (pll & 3));
+    return fw_divide(CRYSTAL_KHZ * ((pll >> 12 & 0xFF) + 8), ((pll >> 4 & 0x3F) + 2) << (pll & 3));
 }
 
 static void start_uart(uint32_t bus_khz)
@@ -65,18 +46,18 @@ static void start_uart(uint32_t bus_khz)
     UART0_UCON = 0x245; /* polled, from PCLK */
     UART0_UFCON = 0x07; /* both FIFOs on and empty */
     UART0_UMCON = 0;
-    UART0_UBRDIV = divide(bus_khz * 1000 + 8 * LINK_BAUD, 16 * LINK_BAUD) - 1;
+    UART0_UBRDIV = fw_divide(bus_khz * 1000 + 8 * LINK_BAUD, 16 * LINK_BAUD) - 1;
 }
 
 static void start_timers(uint32_t bus_khz)
 {
-    TIMER_TCON = 0;
+    TIMER_TCON &= TCON_TIMER_2; /* which may already hold an output at its safe value */
     TIMER_TCFG0 = FINE_PER_COARSE - 1;
-    TIMER_TCFG1 = 0;
+    TIMER_TCFG1 &= TCFG1_DIVIDER(2);
     TIMER_TCNTB1 = 0xFFFF;
     TIMER_TCNTB3 = 0xFFFF;
-    TIMER_TCON = TCON_LOAD_1_AND_3;
-    TIMER_TCON = TCON_REPEAT_1_AND_3;
+    TIMER_TCON |= TCON_LOAD_1_AND_3;
+    TIMER_TCON ^= TCON_LOAD_1_AND_3 | TCON_REPEAT_1_AND_3;
     coarse_per_ms = bus_khz / (2 * FINE_PER_COARSE);
 }
 
@@ -90,6 +71,7 @@ void fw_board_start(void)
     CLOCK_CLKCON |= CLKCON_TIMERS_UART0_GPIO;
     start_uart(bus_khz);
     start_timers(bus_khz);
+    fw_bus_khz = bus_khz;
     cycles_per_fine = 2u << halvings;
 }
 
@@ -102,9 +84,14 @@ bool fw_uart_receive(uint8_t *byte)
     return true;
 }
 
+bool fw_uart_has_room(void)
+{
+    return !(UART0_UFSTAT & UFSTAT_SEND_FULL);
+}
+
 void fw_uart_send(uint8_t byte)
 {
-    while (UART0_UFSTAT & UFSTAT_SEND_FULL) {
+    while (!fw_uart_has_room()) {
     }
     UART0_UTXH = byte;
 }

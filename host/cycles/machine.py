@@ -8,7 +8,7 @@ from unicorn import arm_const as arm
 
 from codegen.arrays import Ints
 from codegen.errors import CheckError
-from codegen.host.cpu import DATA, PAGE, new_cpu
+from codegen.host.cpu import DATA, PAGE, clear_it_state, new_cpu
 from codegen.host.cycles.timing import Instruction, multiplier, multiplier_cycles, parse
 from codegen.host.image import Image, disassembler
 from codegen.targets.catalog import Core
@@ -122,5 +122,6 @@ class Machine:
         if address in self._multipliers:
             self._multiplier_cycles += multiplier_cycles(cpu.reg_read(self._multipliers[address]))
 
-    def _on_read(self, _cpu: unicorn.Uc, _kind: int, address: int, *_: object) -> None:
+    def _on_read(self, cpu: unicorn.Uc, _kind: int, address: int, *_: object) -> None:
         self._reads.append(address)
+        clear_it_state(cpu)

@@ -64,4 +64,12 @@ def serve(target: str, artifact: Path) -> Server:
         return Server(VirtualPlc(artifact))
     from codegen.host.emulator.boards import CHIPS
 
-    return Server(CHIPS[target](artifact.read_bytes()))
+    return Server(CHIPS[target](artifact.read_bytes(), symbols_beside(artifact)))
+
+
+def symbols_beside(image: Path) -> dict[str, int]:
+    """Those of NAME.elf, if it calls functions of the user's."""
+    from codegen.host.image import Image
+
+    elf = image.with_suffix(".elf")
+    return Image(elf).symbols if elf.is_file() and b"fw_user_setup" in elf.read_bytes() else {}

@@ -16,6 +16,8 @@ class SimulationRecord(Record):
     source: Source
     target: str | None = None
     port: str | None = None
+    pins: bool = False
+    """The signals passed through the emulated board's timer, drivers and pins."""
     episodes: int
     episodes_on_target: int = 0
     """The first so many ran on the emulator or the port, and the others in the interpreter."""
@@ -34,7 +36,7 @@ class SimulationRecord(Record):
         where = {
             "float": "the float model",
             "interpreter": "the integer interpreter",
-            "emulator": f"the emulated {self.target}",
+            "emulator": f"the emulated {self.target}" + ", through its pins" * self.pins,
             "port": f"the target on {self.port}",
         }[self.source]
         if 0 < self.episodes_on_target < self.episodes:

@@ -22,7 +22,7 @@ def slowest_step(board, seconds, **settings):
         reads = itertools.count()
 
         def counter_seconds(self):
-            self.uart.seconds += seconds * (next(self.reads) % 2)
+            self.clock.seconds += seconds * (next(self.reads) % 2)
             return super().counter_seconds()
 
     chip = type("Variant", (Timed,), settings)(filter_firmware(board).bin.read_bytes())

@@ -9,7 +9,7 @@ from codegen.errors import CheckError, InputError
 from codegen.host.build import DoesNotFitError, build_firmware
 from codegen.host.emulator import Server, serve
 from codegen.host.emulator.boards import CHIPS
-from codegen.host.emulator.boards.chip import POWER_UP_BYTE
+from codegen.host.emulator.boards.processor import POWER_UP_BYTE
 from codegen.host.link import Link
 from codegen.host.toolchain import find_toolchain, zig_toolchain
 

@@ -26,34 +26,40 @@ def assert_faults(board, image, message):
 @pytest.mark.parametrize(
     ("board", "file", "old", "new", "message"),
     [
-        (LPC, "board.c", "PCONP |= POWER_UART0", "PCONP = 0", "UART0_LCR without its clock"),
+        (
+            LPC,
+            "board.c",
+            "PCONP |= SYSCON_PCONP_PCUART0",
+            "PCONP = 0",
+            "UART0_LCR without its clock",
+        ),
         (LPC, "board.c", "CORE_HZ / 4", "CORE_HZ / 2", "57692 baud"),
-        (LPC, "board.c", "| 0x50", "| 0x10", "pins"),
-        (LPC, "board.c", "LCR_8N1 0x03u", "LCR_8N1 0x1Bu", "8N1"),
-        (LPC, "board.c", "FLASH_TIME(5)", "FLASH_TIME(4)", "wait states"),
-        (LPC, "board.c", "!(SYSCON_PLL0STAT & PLL_LOCKED)", "0", "before it has locked"),
-        (LPC, "board.c", "!(SYSCON_SCS & SCS_OSCILLATOR_READY)", "0", "before it is ready"),
-        (LPC, "board.c", "CCLKCFG = 3", "CCLKCFG = 2", "144 MHz is outside"),
+        (LPC, "board.c", "P0_k(3), 1", "P0_k(3), 0", "pins"),
+        (LPC, "board.c", "EIGHT_BITS = 3", "EIGHT_BITS = 2", "8N1"),
+        (LPC, "board.c", "FLASH_CLOCKS = 5", "FLASH_CLOCKS = 4", "wait states"),
+        (LPC, "board.c", "STAT & SYSCON_PLL0STAT_PLOCK0", "CON | 1", "before it has locked"),
+        (LPC, "board.c", "!(SYSCON_SCS & SYSCON_SCS_OSCSTAT)", "0", "before it is ready"),
+        (LPC, "board.c", "CCLKSEL, 3", "CCLKSEL, 2", "144 MHz is outside"),
         (LPC, "board.c", "start_uart();", "SYSCON_PCLKSEL0 = 0;", "erratum"),
-        (LPC, "board.c", "0x4000C028", "0x4000C02C", "unknown register at 0x4000C02C"),
-        (LPC, "board.c", "!(UART0_LSR & LSR_MAY_SEND)", "0", "without waiting for room"),
-        (STM, "board.c", "CLOCK_GPIOA | CLOCK_USART1", "CLOCK_GPIOA", "without its clock"),
+        (LPC, "registers.h", "0x4000C028", "0x4000C02C", "unknown register at 0x4000C02C"),
+        (LPC, "board.c", "!fw_uart_has_room()", "0", "without waiting for room"),
+        (STM, "board.c", " | RCC_APB2ENR_USART1EN", "", "without its clock"),
         (STM, "board.c", "? 72 * MHZ", "? 36 * MHZ", "230032 baud"),
-        (STM, "board.c", "| 0x8B0", "| 0x830", "pins"),
-        (STM, "board.c", "0x200Cu", "0x2008u", "both ways"),
-        (STM, "board.c", "0x12u", "0x11u", "wait states"),
-        (STM, "board.c", "0x001D8400u", "0x001D8000u", "APB1 at 72 MHz"),
-        (STM, "board.c", "!becomes_ready(CR_PLL_ON, CR_PLL_READY)", "0", "before it is ready"),
-        (STM, "board.c", "RCC_CFGR |= CFGR_USE_PLL", "RCC_CFGR = 2", "while it is on"),
-        (STM, "board.c", "!(USART1_SR & SR_RECEIVED)", "0", "no byte waiting"),
+        (STM, "board.c", "PIN_PERIPHERAL", "PIN_OUTPUT", "pins"),
+        (STM, "board.c", " | USART1_CR1_RE", "", "both ways"),
+        (STM, "board.c", "LATENCY, 2", "LATENCY, 1", "wait states"),
+        (STM, "board.c", "| APB1_AT_HALF", "", "APB1 at 72 MHz"),
+        (STM, "board.c", "becomes_ready(RCC_CR_PLLON,", "(1,", "before it is ready"),
+        (STM, "board.c", "RCC_CFGR |= PUT", "RCC_CFGR = PUT", "while it is on"),
+        (STM, "board.c", "!(USART1_SR & USART1_SR_RXNE)", "0", "no byte waiting"),
         (STM, "../cortex_m3/core.c", "DWT_CTRL |= DWT_COUNT_CYCLES;", "", "never started"),
         (STM, "../cortex_m3/core.c", "SCB_DEMCR |= DEMCR_TRACE;", "", "SCB_DEMCR is 0"),
         (S3C, "board.c", "BIT(8) | BIT(10)", "BIT(10)", "TIMER_TCON without its clock"),
         (S3C, "board.c", "16 * LINK_BAUD) - 1", "16 * LINK_BAUD)", "109267 baud"),
         (S3C, "board.c", "| 0xA0", "| 0x50", "pins"),
         (S3C, "board.c", "0x245", "0x24A", "polled"),
-        (S3C, "board.c", "REG8(0x50000020)", "REG32(0x50000020)", "32-bit access to 8-bit"),
-        (S3C, "board.c", "TIMER_TCON = TCON_LOAD_1_AND_3;", "", "not loaded"),
+        (S3C, "registers.h", "REG8(0x50000020)", "REG32(0x50000020)", "32-bit access to 8-bit"),
+        (S3C, "board.c", "TIMER_TCON |= TCON_LOAD_1_AND_3;", "return;", "not loaded"),
         (S3C, "entry.S", "0xC0001007", "0x00001007", "asynchronous bus mode"),
         (S3C, "entry.S", "=0xC12", "=0xC10", "exception"),
     ],
@@ -79,7 +85,7 @@ ODD = "(char *)state + in->x[0]"
         (LPC, "return deep(&state->h);", "stack overflow"),
         (STM, "return deep(&state->h);", "stack overflow"),
         (STM, "*(volatile int *)0x08000100 = 1;", "write to the image"),
-        (STM, "return *(volatile int *)0x40006400;", "unknown register or memory at 0x40006400"),
+        (STM, "return *(volatile int *)0x40007400;", "unknown register or memory at 0x40007400"),
         (STM, "((void (*)(void))0x20000001)();", "outside the image"),
     ],
 )
@@ -89,6 +95,14 @@ def test_a_wrong_step_faults(board, body, message, tmp_path, monkeypatch):
     prelude = "int deep(volatile int32_t *p) { volatile int32_t a[99]; return deep(a) + *p; }"
     firmware = build_program(board, tmp_path, body + " return 0;", prelude=prelude)
     assert_faults(board, firmware.bin.read_bytes(), message)
+
+
+def test_a_conditional_load_leaves_the_code_after_it_unconditional(tmp_path):
+    code = r"cmp %1, %1; ite eq; ldreq %0, [%1]; movne %0, #0; b 1f; nop; 1: add %0, %0, #5;"
+    body = f'int y; __asm volatile("{code * 2}" : "=&l"(y) : "l"(in) : "cc", "memory"); return y;'
+    firmware = build_program(STM, tmp_path, body)
+    with serve(STM, firmware.bin) as server, Link(server.port) as link:
+        assert link.run([[1]]).status.tolist() == [6]
 
 
 def test_the_cortex_m3_allows_a_single_misaligned_load(tmp_path):

@@ -3,6 +3,7 @@
 import unicorn
 from unicorn import arm_const as arm
 
+from codegen.host.cpu import clear_it_state
 from codegen.host.emulator.device import EmulatorError
 from codegen.host.image import disassembler
 from codegen.targets.catalog import Core
@@ -44,8 +45,10 @@ class AlignmentAudit:
             cpu.emu_stop()
         self._block_end = address + size
 
-    def _on_access(self, _cpu: unicorn.Uc, _kind: int, address: int, size: int, *_: object) -> None:
+    def _on_access(self, cpu: unicorn.Uc, _kind: int, address: int, size: int, *_: object) -> None:
         self.remaining -= 1
+        if self._core == "m3":
+            clear_it_state(cpu)
         if address % min(size, 4) and (self._core == "arm9" or self._needs_alignment()):
             raise EmulatorError(f"misaligned {8 * size}-bit access to 0x{address:08X}")
 

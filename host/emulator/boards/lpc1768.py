@@ -1,7 +1,9 @@
-"""The mbed LPC1768: boot ROM, clock tree and UART0."""
+"""The mbed LPC1768: boot ROM, clock tree, UART0 and watchdog."""
 
 from codegen.host.boot_rom import check_lpc1768_image
+from codegen.host.emulator.boards.can.lpc1768 import Lpc1768Can
 from codegen.host.emulator.boards.cortex_m3 import CortexM3
+from codegen.host.emulator.boards.pins.lpc1768 import Lpc1768Pins
 from codegen.host.emulator.boards.registers import Register
 from codegen.host.emulator.device import EmulatorError
 from codegen.targets.catalog import BOARDS
@@ -15,6 +17,8 @@ class Lpc1768(CortexM3):
     code_start = 0
     ram_start = 0x1000_0000
     send_depth = 16
+    uart_interrupt = 5
+    pins: Lpc1768Pins
 
     def add_registers(self) -> None:
         super().add_registers()
@@ -30,7 +34,14 @@ class Lpc1768(CortexM3):
         self._oscillator = add(Register("SYSCON_SCS", 0x400FC1A0, read=self._read_oscillator))
         self._bus_clock = add(Register("SYSCON_PCLKSEL0", 0x400FC1A8, write=self._write_bus_clock))
         add(Register("SYSCON_PCLKSEL1", 0x400FC1AC))
-        self._pins = add(Register("PINCONNECT_PINSEL0", 0x4002C000))
+        self.pins = Lpc1768Pins(self.bus, self.outside, power[0], self._bus_hz)
+        Lpc1768Can(self.bus, self.outside, power[0], self.pins, lambda: self._bus_hz(26))
+
+        add(Register("SYSCON_RSID", 0x400FC180, 4 if self.watchdog_resets else 1))
+        self._watchdog = add(Register("WDT_MOD", 0x40000000))
+        self._timeout = add(Register("WDT_TC", 0x40000004, 0xFF))
+        self._key = add(Register("WDT_FEED", 0x40000008, write=self._write_key))
+        self._watchdog_clock = add(Register("WDT_CLKSEL", 0x40000010))
 
         add(Register("UART0_THR", 0x4000C000, 0, self.uart.take, self._write_data, power))
         add(Register("UART0_DLM", 0x4000C004, write=self._write_divisor_high, gate=power))
@@ -40,7 +51,7 @@ class Lpc1768(CortexM3):
         self._fraction = add(Register("UART0_FDR", 0x4000C028, 0x10, gate=power))
 
         self._pll_state, self._pll_factor, self._divisor = 0, 2.0, 1
-        self._crystal_ready = self._locked = False
+        self._crystal_ready = self._locked = self._interrupts = False
 
     def power_up(self) -> int:
         check_lpc1768_image(self.image)
@@ -50,13 +61,25 @@ class Lpc1768(CortexM3):
         return self._main_hz() / (self._divider.field(0, 8) + 1)
 
     def baud(self) -> float:
-        if self._pins.field(4, 4) != 0b0101:
+        if (self.pins.function(2), self.pins.function(3)) != (1, 1):
             raise EmulatorError("the pins P0.2 and P0.3 are not given to UART0")
         if self._format.value != 0x03 or not self._fifo.field(0):
             raise EmulatorError("UART0 is not set to 8N1 with its FIFOs on")
-        bus_hz = self.core_hz() / (4, 1, 2, 8)[self._bus_clock.field(6, 2)]
         fraction = self._fraction.field(0, 4) / max(1, self._fraction.field(4, 4))
-        return bus_hz / (16 * max(1, self._divisor) * (1 + fraction))
+        return self._bus_hz(6) / (16 * max(1, self._divisor) * (1 + fraction))
+
+    def uart_may_interrupt(self) -> bool:
+        return self._interrupts
+
+    def _bus_hz(self, field_at: int) -> float:
+        return self.core_hz() / (4, 1, 2, 8)[self._bus_clock.field(field_at, 2)]
+
+    def _write_key(self, value: int) -> None:
+        before, self._key.value = self._key.value, value
+        if (before, value) == (0xAA, 0x55) and self._watchdog.field(0, 2) == 3:
+            if self._watchdog_clock.value:
+                raise EmulatorError("the watchdog does not run from the internal oscillator")
+            self.feed_watchdog(4 * self._timeout.value / INTERNAL_HZ)
 
     def _main_hz(self) -> float:
         crystal = self._source.value == 1
@@ -110,5 +133,7 @@ class Lpc1768(CortexM3):
     def _write_divisor_high(self, value: int) -> None:
         if self._format.value & 0x80:
             self._divisor = self._divisor & 0xFF | (value & 0xFF) << 8
-        elif value:
-            raise EmulatorError("UART0 interrupts are enabled, and are not emulated")
+        elif value > 1:
+            raise EmulatorError("of UART0's interrupts, only that for receiving is emulated")
+        else:
+            self._interrupts = bool(value)

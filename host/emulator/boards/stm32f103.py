@@ -1,6 +1,10 @@
-"""The STM32F103: clock tree, port A and USART1."""
+"""The STM32F103: clock tree, USART1 and independent watchdog."""
 
+from functools import partial
+
+from codegen.host.emulator.boards.can.stm32f103 import Stm32f103Can
 from codegen.host.emulator.boards.cortex_m3 import CortexM3
+from codegen.host.emulator.boards.pins.stm32f103 import Stm32f103Pins
 from codegen.host.emulator.boards.registers import Register
 from codegen.host.emulator.device import EmulatorError
 from codegen.targets.catalog import BOARDS
@@ -16,7 +20,11 @@ class Stm32f103(CortexM3):
     code_start = 0x0800_0000
     ram_start = 0x2000_0000
     send_depth = 1
+    uart_interrupt = 37
     has_crystal = True
+    watchdog_hz = 30e3
+    """The slowest that the data sheet allows."""
+    pins: Stm32f103Pins
 
     def add_registers(self) -> None:
         super().add_registers()
@@ -25,8 +33,20 @@ class Stm32f103(CortexM3):
         self._clocks = add(Register("RCC_CFGR", 0x40021004, write=self._write_clocks))
         enable = add(Register("RCC_APB2ENR", 0x40021018))
         self._flash = add(Register("FLASH_ACR", 0x40022000, 0x30))
-        self._pins = add(Register("GPIOA_CRH", 0x40010804, 0x44444444, gate=(enable, 2)))
-        add(Register("GPIOA_BSRR", 0x40010810, gate=(enable, 2)))
+        slow = add(Register("RCC_APB1ENR", 0x4002101C))
+        self.pins = Stm32f103Pins(
+            self.bus, self.outside, slow, enable, self._timer_hz, self._adc_hz
+        )
+        Stm32f103Can(self.bus, self.outside, (slow, enable), self.pins, lambda: self._bus_hz(8))
+
+        add(Register("RCC_CSR", 0x40021024, 1 << (29 if self.watchdog_resets else 27)))
+        self._key = add(Register("IWDG_KR", 0x40003000, write=self._write_key))
+        self._prescaler = add(Register("IWDG_PR", 0x40003004))
+        self._timeout = add(Register("IWDG_RLR", 0x40003008, 0xFFF))
+        for register in (self._prescaler, self._timeout):
+            register.write = partial(self._write_unlocked, register)
+        add(Register("IWDG_SR", 0x4000300C))
+        self._watching = False
 
         uart, gate = self.uart, (enable, 14)
         add(Register("USART1_SR", 0x40013800, read=lambda: 0xC0 | uart.poll() << 5, gate=gate))
@@ -43,11 +63,34 @@ class Stm32f103(CortexM3):
         return hz / (2, 4, 8, 16, 64, 128, 256, 512)[clocks.field(4, 3)] if clocks.field(7) else hz
 
     def baud(self) -> float:
-        if self._pins.field(4, 4) not in (0x9, 0xA, 0xB) or self._pins.field(8, 4) not in (4, 8):
+        if self.pins.setting(9) not in (0x9, 0xA, 0xB) or self.pins.setting(10) not in (4, 8):
             raise EmulatorError("the pins PA9 and PA10 are not given to USART1")
-        if self._format.value != 0x200C:
-            raise EmulatorError("USART1 is not on, both ways, at 8N1 and without interrupts")
+        if self._format.value & ~0x20 != 0x200C:
+            raise EmulatorError(
+                "USART1 is not on, both ways, at 8N1 and with no interrupt but RXNE"
+            )
         return self._bus_hz(11) / max(1, self._divisor.field(0, 16))
+
+    def uart_may_interrupt(self) -> bool:
+        return bool(self._format.field(5))
+
+    def _timer_hz(self) -> float:
+        return min(self.core_hz(), 2 * self._bus_hz(8))
+
+    def _adc_hz(self) -> float:
+        return self._bus_hz(11) / (2 * self._clocks.field(14, 2) + 2)
+
+    def _write_key(self, value: int) -> None:
+        self._key.value = value
+        self._watching |= value == 0xCCCC
+        if self._watching and value in (0xCCCC, 0xAAAA):
+            counts = self._timeout.field(0, 12) + 1 << 2 + min(6, self._prescaler.field(0, 3))
+            self.feed_watchdog(counts / self.watchdog_hz)
+
+    def _write_unlocked(self, register: Register, value: int) -> None:
+        if self._key.value != 0x5555:
+            raise EmulatorError(f"{register.name} is written while it is locked")
+        register.value = value
 
     def _bus_hz(self, prescaler_at: int) -> float:
         return self.core_hz() / (1 << max(0, self._clocks.field(prescaler_at, 3) - 3))

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 
+from codegen.host.emulator.boards.clock import Clock
 from codegen.host.emulator.device import EmulatorError, Line
 from codegen.targets.mailbox import BAUD
 
@@ -16,21 +17,39 @@ SILENCE_MS = 50
 class Uart:
     """`baud` gives the rate that the registers set, or raises if they allow no 8N1 traffic."""
 
-    def __init__(self, baud: Callable[[], float], send_depth: int) -> None:
-        self._baud, self._send_depth = baud, send_depth
+    def __init__(self, baud: Callable[[], float], send_depth: int, clock: Clock) -> None:
+        self._baud, self._send_depth, self._clock = baud, send_depth, clock
         self._received: deque[int] = deque()
         self._sent = bytearray()
         self._polls = self._unpaced = self._quiet_ms = 0
         self.line: Line
-        self.seconds = 0.0
-        """Emulated time. It passes only in a silence on the line."""
+        self.polled = True
+        """Unless interrupts run, the firmware waits here, and time passes only in a silence."""
         self.waiting = False
         self.frames = 0
+
+    @property
+    def has_byte(self) -> bool:
+        return bool(self._received)
+
+    def clear(self) -> None:
+        self._received.clear()
+        self._sent.clear()
+
+    def deliver(self, data: bytes) -> None:
+        self._check_settings()
+        self._received.extend(data)
+
+    def take_sent(self) -> bytes:
+        if sent := bytes(self._sent):
+            self._check_settings()
+            self._sent.clear()
+        return sent
 
     def poll(self) -> bool:
         """The firmware reads the status: is there a byte? Blocks while there is nothing to do."""
         self._unpaced = 0
-        if not self._received:
+        if self.polled and not self._received:
             self._polls += 1
             if self._polls > IDLE_POLLS:
                 self._idle()
@@ -50,24 +69,21 @@ class Uart:
         self._sent.append(value & 0xFF)
 
     def _idle(self) -> None:
-        if self._sent:
-            self._check_settings()
-            self.line.send(bytes(self._sent))
-            self._sent.clear()
+        if sent := self.take_sent():
+            self.line.send(sent)
         if 0 < self._quiet_ms < SILENCE_MS:
             self._pass_millisecond()
-        elif data := self._wait(None if self._quiet_ms else SILENCE_MS / 1000):
-            self._check_settings()
-            self._received.extend(data)
+        elif data := self.wait(None if self._quiet_ms else SILENCE_MS / 1000):
+            self.deliver(data)
             self._quiet_ms = 0
         else:
             self._pass_millisecond()
 
     def _pass_millisecond(self) -> None:
         self._quiet_ms += 1
-        self.seconds += 0.001
+        self._clock.seconds += 0.001
 
-    def _wait(self, timeout: float | None) -> bytes:
+    def wait(self, timeout: float | None) -> bytes:
         self.waiting = True
         data = self.line.receive(timeout)
         self.frames += 1
