@@ -35,14 +35,14 @@ class Grid(Protocol):
         """Where the user finds the row with this index, as the start of a message."""
 
 
-def open_grid(path: Path) -> Grid:
+def open_grid(path: Path, sheet: str | None = None) -> Grid:
     try:
         content = path.read_bytes()
     except OSError as error:
         cause = "it is a folder, not a table" if path.is_dir() else error.strerror
         raise InputError(f"cannot read {path}: {cause}") from None
     if content.startswith(WORKBOOK_SIGNATURES):
-        return _first_sheet(path, content)
+        return _sheet(path, content, sheet)
     return _separated(Text(path, content, _encoding(path, content), SINGLE_COLUMN))
 
 
@@ -163,19 +163,30 @@ def _cell_text(cell: Any) -> str:
     return text + "e0" if text[-4:-3] == "." and "e" not in text else text.removesuffix(".0")
 
 
-def _first_sheet(path: Path, content: bytes) -> Sheet:
-    """The first visible sheet that has a column of numbers, which a cover sheet has not."""
+def _sheet(path: Path, content: bytes, wanted: str | None) -> Sheet:
+    """By default the first visible one with a column of numbers, which a cover sheet has not."""
     import python_calamine as calamine
 
     sheets = []
     try:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
-        for about in book.sheets_metadata:
-            if about.visible == calamine.SheetVisibleEnum.Visible:
-                found = book.get_sheet_by_name(about.name, load_merged_cells=False)
-                sheets.append(Sheet(path, about.name, found.to_python(skip_empty_area=False)))
-                if sum(any(map(is_number, row)) for row in islice(sheets[-1].rows(), 99)) > 2:
-                    return sheets[-1]
+        visible = calamine.SheetVisibleEnum.Visible
+        names = [about.name for about in book.sheets_metadata if about.visible == visible]
+        for name in names if wanted is None else [_sheet_name(path, book.sheet_names, wanted)]:
+            found = book.get_sheet_by_name(name, load_merged_cells=False)
+            sheets.append(Sheet(path, name, found.to_python(skip_empty_area=False)))
+            if sum(any(map(is_number, row)) for row in islice(sheets[-1].rows(), 99)) > 2:
+                return sheets[-1]
     except calamine.CalamineError as error:
         raise InputError(f"{path} is not a workbook that can be read: {error}") from None
     return max(sheets, key=lambda sheet: len(sheet.cells), default=Sheet(path, "", []))
+
+
+def _sheet_name(path: Path, names: list[str], wanted: str) -> str:
+    """A sheet goes by its name, or else by its number from 1."""
+    known = {str(number): name for number, name in enumerate(names, 1)}
+    known |= {name.strip().casefold(): name for name in names}
+    if (name := known.get(wanted.strip().casefold())) is None:
+        listed = ", ".join(map(repr, names))
+        raise InputError(f"{path} has no sheet {wanted!r}. Its sheets are {listed}")
+    return name

@@ -3,16 +3,13 @@
 import re
 import statistics
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from codegen.data.grid import Row, filled
 from codegen.data.numbers import is_number
+from codegen.data.units import is_unit, name_and_unit, unit_in
 
 _MISSING = re.compile(r"#?n/?a|null|none|err(or)?|[-?]*|#[A-Z/0]+[!?]|#+", re.IGNORECASE)
-_UNIT = re.compile(
-    r"\[.*\]|\(.*\)|[-%]?|°[CF]?|([mkcµμu]?(m|s|N|Nm|Pa|V|A|W|g|Hz|bar|l)|K|deg|rad|rpm|psi)"
-    r"(/(s|min|h)[2²]?)?",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -23,6 +20,7 @@ class Layout:
     """The index of the first row that may hold data."""
     least_cells: int
     """A row may leave out the cells after the last full column of numbers."""
+    units: tuple[str, ...] = ()
 
 
 def is_remark(row: Row) -> bool:
@@ -54,8 +52,12 @@ def find_layout(sample: list[Row], positional: bool) -> Layout:
     last = header = max(headings, key=lambda i: (i in plain, i))
     if header - 1 in headings and _are_units(above[header], above[header - 1]):
         header -= 1
+    elif header + 1 in above and _are_units(above[header + 1], above[header]):
+        last += not _is_damaged_data(above[header + 1], numeric)
     names = tuple(" ".join(cell.split()) for cell in above[header][: _width(above[header])])
-    return Layout(names, True, last + 1, min(least, len(names)))
+    below = map(unit_in, above[last] if last > header else ())
+    units = (name_and_unit(n or "")[1] or u or "" for n, u in zip_longest(names, below))
+    return Layout(names, True, last + 1, min(least, len(names)), tuple(units))
 
 
 def _is_data(row: Row, numeric: list[int]) -> bool:
@@ -63,8 +65,7 @@ def _is_data(row: Row, numeric: list[int]) -> bool:
 
 
 def _are_units(row: Row, names: Row) -> bool:
-    units = sum(bool(_UNIT.fullmatch(cell.strip())) for cell in row)
-    return 2 * units > len(row) and filled(names) >= filled(row)
+    return 2 * sum(map(is_unit, row)) > len(row) and filled(names) >= filled(row)
 
 
 def _width(row: Row) -> int:

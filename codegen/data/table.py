@@ -5,23 +5,25 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from pathlib import Path
 
 import numpy as np
 
-from codegen.arrays import Floats
-from codegen.data.grid import SAMPLE_ROWS, Grid, Row, filled, open_grid
+from codegen.arrays import Bools, Floats
+from codegen.data.grid import SAMPLE_ROWS, Grid, Row, Sheet, filled, open_grid
 from codegen.data.layout import find_layout, is_remark
 from codegen.data.numbers import Notation
+from codegen.data.units import name_and_unit
 from codegen.errors import InputError
 
 BLOCK_ROWS = 500
 _SUMMARY = re.compile(r"((grand )?totals?|sum|summe|average|mean):?", re.IGNORECASE)
 
 
-def read_table(path: Path | str) -> "Table":
-    return Table(Path(path), open_grid(Path(path)))
+def read_table(path: Path | str, sheet: str | None = None) -> "Table":
+    """`sheet` applies only if the file is a workbook."""
+    return Table(Path(path), open_grid(Path(path), sheet))
 
 
 class _LateCommaError(Exception):
@@ -37,27 +39,54 @@ class Table:
         if all(map(is_remark, self._rows())):
             raise InputError(f"{path} is empty: it has no rows of numbers")
 
-    def columns(self, names: Sequence[str], allow_nan: bool = False) -> Floats:
-        """A row per data row and a column per name. `allow_nan` lets NaN and infinity through."""
+    def __len__(self) -> int:
+        return sum(len(places) for places, _ in self._blocks())
+
+    @property
+    def is_sheet(self) -> bool:
+        return isinstance(self._grid, Sheet)
+
+    def unit(self, name: str) -> str:
+        """From the column's heading, or from a row of units below the header."""
+        return self._layout.units[self._find(name)] if self.has_header else ""
+
+    def text(self, name: str) -> list[str]:
+        column = self._find(name)
+        return [cell.strip() for _, cells in self._blocks() for cell in cells[column]]
+
+    def place(self, row: int) -> str:
+        """Where the user finds the row of data with this index."""
+        places = chain.from_iterable(places for places, _ in self._blocks())
+        return self._grid.place(next(islice(places, row, None)))
+
+    def columns(
+        self, names: Sequence[str], allow_nan: bool = False, kept: Bools | None = None
+    ) -> Floats:
+        """A row per data row, or per kept one. `allow_nan` lets NaN and infinity through."""
         wanted = [self._find(str(name)) for name in names]
         for column in wanted:
             if wanted.count(column) > 1:
                 raise InputError(f"{self.path}: column {self.names[column]!r} is asked for twice")
         notation = Notation.survey(chain.from_iterable(islice(self._rows(), SAMPLE_ROWS)))
         try:
-            return self._read(wanted, allow_nan, notation, surveyed=False)
+            return self._read(wanted, allow_nan, kept, notation, surveyed=False)
         except _LateCommaError:
             notation = Notation.survey(chain.from_iterable(self._rows()))
-            return self._read(wanted, allow_nan, notation, surveyed=True)
+            return self._read(wanted, allow_nan, kept, notation, surveyed=True)
 
     def _rows(self) -> Iterator[Row]:
         return islice(self._grid.rows(), self._layout.start, None)
 
     def _find(self, name: str) -> int:
-        found = [i for i, known in enumerate(self.names) if _key(known) == _key(name)]
+        bare = [name_and_unit(known)[0] for known in self.names]
         # Case tells short symbols apart, such as t and T, but not words.
-        if not found and len(name) > 2:
-            found = [i for i, n in enumerate(self.names) if _key(n).lower() == _key(name).lower()]
+        keys = [_key, lambda text: _key(text).lower()] if len(name) > 2 else [_key]
+        matches = (
+            [i for i, known in enumerate(names) if key(known) == key(name)]
+            for key in keys
+            for names in (self.names, bare)
+        )
+        found: list[int] = next(filter(None, matches), [])
         if len(found) > 1:
             places = " and ".join(str(column + 1) for column in found)
             raise InputError(f"{self.path}: columns {places} are both named {name!r}: rename one")
@@ -70,14 +99,27 @@ class Table:
             hint = hint or f" Did you mean {known[near]!r}?"
         raise InputError(f"{self.path} has no column {name!r}. Its columns are {listed}.{hint}")
 
-    def _read(
-        self, wanted: list[int], allow_nan: bool, notation: Notation, surveyed: bool
-    ) -> Floats:
-        numbers, count = array.array("d"), 0
+    def _blocks(self) -> Iterator[tuple[Sequence[int], list[Row]]]:
         rows, start = self._rows(), self._layout.start
-        last: tuple[int, Row] = (start, [])
         while block := list(islice(rows, BLOCK_ROWS)):
-            places, cells = self._transposed(block, start)
+            yield self._transposed(block, start)
+            start += len(block)
+
+    def _read(
+        self,
+        wanted: list[int],
+        allow_nan: bool,
+        kept: Bools | None,
+        notation: Notation,
+        surveyed: bool,
+    ) -> Floats:
+        numbers, count, seen = array.array("d"), 0, 0
+        last: tuple[int, Row] = (0, [])
+        for places, cells in self._blocks():
+            if kept is not None:
+                mask, seen = kept[seen : seen + len(places)].tolist(), seen + len(places)
+                places = list(compress(places, mask))
+                cells = [list(compress(column, mask)) for column in cells]
             values = np.empty((len(places), len(wanted)))
             for position, column in enumerate(wanted if places else []):
                 plain = notation.read_plain(cells[column])
@@ -87,9 +129,10 @@ class Table:
                     plain = self._one_by_one(cells[column], places, column, notation, allow_nan)
                 values[:, position] = plain
             numbers.frombytes(values.tobytes())
-            last = (places[-1], block[places[-1] - start]) if places else last
-            count, start = count + len(places), start + len(block)
-        self._refuse_summary(*last)
+            last = (places[-1], [column[-1] for column in cells]) if places else last
+            count += len(places)
+        if kept is None or kept[-1]:
+            self._refuse_summary(*last)
         return np.frombuffer(numbers).reshape(count, len(wanted))
 
     def _transposed(self, block: list[Row], start: int) -> tuple[Sequence[int], list[Row]]:

@@ -1,17 +1,17 @@
-"""A dynamic model from one measured run: its score on the run's end, and its delays as state."""
+"""A dynamic model from measured runs: its score on the last rows, and its delays as state."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from codegen.arrays import Floats
+from codegen.arrays import Floats, Ints
 from codegen.errors import InputError
 from codegen.graph.build import clip, join
 from codegen.graph.system import Result, System, Variable
 from codegen.graph.value import Operand, Value
 from codegen.models.identify import Candidate, Identification
 from codegen.models.jobs import Report, part
-from codegen.models.narx import FEEDBACK_LIMIT
+from codegen.models.narx import FEEDBACK_LIMIT, origins
 from codegen.models.scaling import Scaling
 from codegen.models.scores import HOLDOUT, TRAINING_ROWS, Outcome
 from codegen.models.settings import ModelSettings
@@ -27,7 +27,9 @@ def train_dynamic(
     results: Sequence[Result],
     seed: int,
     report: Report,
+    runs: Ints | None = None,
 ) -> Outcome:
+    origin = origins(np.zeros(len(inputs), dtype=np.int64) if runs is None else runs)
     before, after = Scaling.of(inputs), Scaling.of(outputs)
     u, y = before.apply(inputs), after.apply(outputs)
     share = HOLDOUT if settings.holdout is None else settings.holdout
@@ -37,16 +39,22 @@ def train_dynamic(
         raise InputError(
             f"lags = {settings.lags} needs {needed} rows to train on, but there are {split}"
         )
+    if 2 * len(np.unique(origin)) > len(origin):
+        raise InputError(
+            f"lags need consecutive rows, but the {len(origin)} rows fall into "
+            f"{len(np.unique(origin))} runs: look at the run column and the filters"
+        )
 
     def identify(rows: int, report: Report) -> tuple[Candidate, Floats]:
         stops = _stops(u[:rows], y[:rows])
-        return Identification(settings, u[:rows], y[:rows], stops, seed).best(report), stops
+        problem = Identification(settings, u[:rows], y[:rows], origin[:rows], stops, seed)
+        return problem.best(report), stops
 
     scored = final = identify(split, part(report, 0, 2 if share else 1))
     if share:
         final = identify(len(y), part(report, 1, 2))
     rows = np.arange(split if share else 0, len(y))
-    predicted = after.undo(scored[0].run(u, y[0], scored[1]))[rows]
+    predicted = after.undo(scored[0].run(u, y, origin, scored[1]))[rows]
     held_out = f"the last {100 * share:g} % held out" if share else TRAINING_ROWS
     states = _delays(final[0].model.lags, inputs[0], outputs[0], before, after, variables, results)
     system = _system(*final, before, after, variables, results, states)

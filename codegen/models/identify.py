@@ -1,16 +1,17 @@
-"""Finding a dynamic model that holds on inputs unlike those of the one run that was measured.
+"""Finding a dynamic model that holds on inputs unlike those that were measured.
 
 Many models fit a run equally well and then disagree elsewhere, and their mean is usually better
 than any one of them. So many are fitted, and one is then taught the mean of the best on
 rearranged inputs. The target gets a single small network.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 import numpy as np
 
-from codegen.arrays import Floats
+from codegen.arrays import Floats, Ints
 from codegen.models.jobs import Report, part, run_jobs, silent
 from codegen.models.marquardt import Marquardt, Solution
 from codegen.models.narx import FreeRun, Narx, OneStep
@@ -30,9 +31,9 @@ class Candidate:
     model: Narx
     solution: Solution
 
-    def run(self, u: Floats, first: Floats, stops: Floats) -> Floats:
-        start = np.tile(first, (len(u), 1))
-        outputs = FreeRun(self.model, u, start, stops).simulate(self.solution.weights)
+    def run(self, u: Floats, y: Floats, origin: Ints, stops: Floats) -> Floats:
+        """Of the measured outputs `y`, it reads only each run's first."""
+        outputs = FreeRun(self.model, u, y[origin], origin, stops).simulate(self.solution.weights)
         return np.clip(outputs, stops[0], stops[1])
 
 
@@ -41,6 +42,7 @@ class Identification:
     settings: ModelSettings
     u: Floats
     y: Floats
+    origin: Ints
     stops: Floats
     seed: int
 
@@ -53,9 +55,13 @@ class Identification:
         ranked = sorted(run_jobs(jobs, seconds, part(report, 0, 1.25)), key=_cost)
         committee = ranked[: min(COMMITTEE, (len(ranked) + 1) // 2)]
         if len(self.y) > SEARCH_ROWS:
-            jobs = [partial(self._improve, solver, member, self.u, self.y) for member in committee]
+            jobs = [partial(self._improve, solver, member) for member in committee]
             committee = sorted(run_jobs(jobs, 2e-4 * self.y.size, silent), key=_cost)
         return self._distil(committee, part(report, 4, 5))
+
+    def _head(self) -> Self:
+        u, y, origin = (each[:SEARCH_ROWS] for each in (self.u, self.y, self.origin))
+        return replace(self, u=u, y=y, origin=origin)
 
     def _lags(self) -> list[int]:
         if isinstance(self.settings.lags, int):
@@ -66,32 +72,32 @@ class Identification:
         """Free-run errors last for many steps, so they tell less than their number suggests."""
         lags = self._lags()
         pilot = self._fit(Marquardt(20, 1e-5), lags[len(lags) // 2], 0, silent)
-        errors = pilot.run(self.u[:SEARCH_ROWS], self.y[0], self.stops) - self.y[:SEARCH_ROWS]
+        head = self._head()
+        errors = pilot.run(head.u, head.y, head.origin, self.stops) - head.y
         kept = max(0, np.vdot(errors[1:], errors[:-1]) / (np.vdot(errors, errors) + 1e-30))
         return float(max(0.1, (1 - kept) / (1 + kept)))
 
     def _fit(self, solver: Marquardt, lags: int, restart: int, report: Report) -> Candidate:
-        u, y = self.u[:SEARCH_ROWS], self.y[:SEARCH_ROWS]
+        head = self._head()
+        u, y = head.u, head.y
         hidden = HIDDEN if self.settings.hidden is None else self.settings.hidden
         regressors = (lags + 1) * u.shape[1] + lags * y.shape[1]
         network = Network(
             (regressors, *hidden, y.shape[1]), self.settings.activation or DEFAULT_ACTIVATION
         )
         model, rng = Narx(network, lags), np.random.default_rng([self.seed, lags, restart])
-        one_step, weights = OneStep(model, u, y), np.zeros(model.size)
+        one_step, weights = OneStep(model, u, y, head.origin), np.zeros(model.size)
         weights[: network.size] = network.random_weights(
             one_step.regressors(y), rng, np.zeros(network.size)
         )
         # A heavily damped one-step fit is a stable place to start running free from.
         weights = Marquardt(5, 1e-3).solve(one_step, weights, silent).weights
         start = Candidate(model, Solution(weights, 1e-4 * y.size, np.inf))
-        return self._improve(solver, start, u, y, report)
+        return head._improve(solver, start, report)
 
-    def _improve(
-        self, solver: Marquardt, start: Candidate, u: Floats, y: Floats, report: Report
-    ) -> Candidate:
+    def _improve(self, solver: Marquardt, start: Candidate, report: Report) -> Candidate:
         weights, decay, _ = start.solution
-        problem = FreeRun(start.model, u, y, self.stops)
+        problem = FreeRun(start.model, self.u, self.y, self.origin, self.stops)
         return Candidate(start.model, solver.solve(problem, weights, report, decay))
 
     def _distil(self, committee: list[Candidate], report: Report) -> Candidate:
@@ -99,7 +105,8 @@ class Identification:
         blocks = np.array_split(self.u, 8)
         pieces = [blocks[i][:: rng.choice([-1, 1])] for _ in range(4) for i in rng.permutation(8)]
         u = np.vstack([self.u, *(piece[: SEARCH_ROWS // 16] for piece in pieces)])
-        runs = np.array([member.run(u, self.y[0], self.stops) for member in committee])
+        origin = np.pad(self.origin, (0, len(u) - len(self.u)), "edge")
+        runs = np.array([member.run(u, self.y, origin, self.stops) for member in committee])
         # A member that fits the measured run far worse than the best has no vote.
         misfits = ((runs[:, : len(self.y)] - self.y) ** 2).mean(axis=(1, 2))
         voters = np.flatnonzero(misfits <= 4 * misfits.min())
@@ -109,7 +116,7 @@ class Identification:
         taught[: len(self.y)] = self.y
         pupil = committee[min(voters, key=lambda i: ((runs[i] - taught) ** 2).sum())]
         solver = Marquardt(self.settings.epochs or STEPS, self.settings.l2, None, 0.1)
-        return self._improve(solver, pupil, u, taught, report)
+        return replace(self, u=u, y=taught, origin=origin)._improve(solver, pupil, report)
 
 
 def _cost(candidate: Candidate) -> float:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack
 
-from codegen.arrays import Floats
+from codegen.arrays import Floats, Ints
 from codegen.graph.value import Value
 from codegen.models.network import Network
 
@@ -15,10 +15,18 @@ FEEDBACK_LIMIT = 1.4
 NEWTON_SWEEPS = 12
 
 
-def delayed(series: Floats, lags: int, first: Floats) -> Floats:
-    """Row k holds rows k - 1 to k - lags of the series, which rested at `first` before it began."""
-    padded = np.vstack([np.tile(first, (lags, 1)), series])
-    return np.hstack([padded[lags - lag : -lag] for lag in range(1, lags + 1)])
+def origins(runs: Ints) -> Ints:
+    """For each row, the first row of its run."""
+    starts = np.r_[True, np.diff(runs) != 0]
+    return np.maximum.accumulate(np.where(starts, np.arange(len(runs)), 0))
+
+
+def delayed(series: Floats, lags: int, measured: Floats, origin: Ints) -> Floats:
+    """Row k holds rows k - 1 to k - lags. Before a run, all rested at its first measured row."""
+    earlier = np.arange(len(series))[:, np.newaxis] - np.arange(1, lags + 1)
+    first = origin[:, np.newaxis]
+    rows = np.where(earlier >= first, earlier, len(series) + first)
+    return np.vstack([series, measured])[rows].reshape(len(series), -1)
 
 
 @dataclass(frozen=True)
@@ -58,13 +66,15 @@ class OneStep:
     model: Narx
     u: Floats
     y: Floats
+    origin: Ints
+    """For each row, the first row of its run. No lag reaches further back."""
 
     @cached_property
     def driven(self) -> Floats:
-        return np.hstack([self.u, delayed(self.u, self.model.lags, self.u[0])])
+        return np.hstack([self.u, delayed(self.u, self.model.lags, self.u, self.origin)])
 
     def regressors(self, outputs: Floats) -> Floats:
-        past = delayed(outputs, self.model.lags, self.y[0])
+        past = delayed(outputs, self.model.lags, self.y, self.origin)
         return np.hstack([self.driven, np.clip(past, -FEEDBACK_LIMIT, FEEDBACK_LIMIT)])
 
     def residuals(self, weights: Floats) -> Floats:
@@ -77,7 +87,7 @@ class OneStep:
 
 @dataclass
 class FreeRun(OneStep):
-    """The errors of running on the inputs alone, from the first measured output."""
+    """The errors of running on the inputs alone, from each run's first measured output."""
 
     stops: Floats
     """The low and high ends at which each output saturates. A measurement at an end says only
@@ -87,8 +97,9 @@ class FreeRun(OneStep):
 
     def simulate(self, weights: Floats) -> Floats:
         outputs, width = np.empty_like(self.y), self.y.shape[1]
-        past = np.tile(self.y[0], self.model.lags)
         for k, driven in enumerate(self.driven):
+            if self.origin[k] == k:
+                past = np.tile(self.y[k], self.model.lags)
             outputs[k] = self.model.predict(weights, np.concatenate([driven, past]))
             held = np.minimum(np.maximum(outputs[k], -FEEDBACK_LIMIT), FEEDBACK_LIMIT)
             past = np.concatenate([held, past[:-width]])
@@ -128,9 +139,10 @@ class FreeRun(OneStep):
         band = np.zeros(((model.lags + 1) * width, rows, width))
         live = abs(outputs) < FEEDBACK_LIMIT
         for lag in range(1, min(model.lags + 1, rows)):
+            same_run = self.origin[lag:] == self.origin[:-lag]
             for source in range(width):
                 top = lag * width - source
-                effect = slopes[:, lag:, (lag - 1) * width + source]
+                effect = slopes[:, lag:, (lag - 1) * width + source] * same_run
                 band[top : top + width, :-lag, source] = -effect * live[:-lag, source]
         solved: Floats = lapack.dtbtrs(band.reshape(len(band), -1), direct, uplo="L", diag="U")[0]
         return solved

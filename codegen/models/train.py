@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from codegen.arrays import Floats
+from codegen.arrays import Floats, Ints
 from codegen.errors import InputError
 from codegen.graph.build import join
 from codegen.graph.system import Result, System, Variable
@@ -37,15 +37,17 @@ def train_model(
     results: Sequence[Result],
     seed: int = 0,
     progress: Callable[[str, float], None] | None = None,
+    runs: Ints | None = None,
 ) -> Trained:
-    """`progress` is told what is being done, and the share of it that is done."""
+    """`progress` is told what is being done, and the share done. Lags never cross `runs`."""
     inputs, outputs = _checked(inputs, variables), _checked(outputs, results)
     if len(inputs) != len(outputs):
         raise InputError(f"there are {len(inputs)} rows of inputs but {len(outputs)} of outputs")
     if seed < 0:
         raise InputError(f"the seed must be a whole number from 0 up, not {seed}")
     report = partial(progress, "training") if progress else silent
-    train = train_dynamic if settings.lags and Scaling.of(outputs).varying.size else _train_static
+    dynamic = settings.lags and Scaling.of(outputs).varying.size
+    train = partial(train_dynamic, runs=runs) if dynamic else _train_static
     with threadpool_limits(1):
         system, rows, predicted, method = train(
             settings, inputs, outputs, variables, results, seed, report
