@@ -182,9 +182,9 @@ def test_a_product_keeps_its_bits_after_stages_that_intervals_overrate():
     turn, _ = np.linalg.qr(np.random.default_rng(0).normal(size=(3, 3)))
 
     def law(x):
-        for _ in range(12):
-            x = build.clip(x @ turn, -1e6, x.size * [0.99]) @ turn.T
-        return x * x[::-1] / (x * x + 1)
+        for _ in range(8):
+            x = build.relu(x @ np.c_[turn, -turn]) @ np.r_[turn.T, -turn.T]
+        return x * x[::-1]
 
     system = system_of(law, *[(-1, 1)] * 3, outputs=3, tolerance=2e-5)
     assert abs(errors(system, quantize(system, None, "p"), BOX)).max() <= 2e-5
