@@ -114,6 +114,22 @@ def test_a_loop_that_rotates_its_values(target, size, tmp_path):
 
 
 @on_every_target
+def test_a_loop_that_reads_a_row_of_constants_chosen_by_its_own_value(target, tmp_path):
+    rows = np.arange(36).reshape(3, 12)
+    rows[:, 0] = [1, 2, 0]
+    b = Builder.of([signal("row", 0, 2)])
+
+    def body(inner, given):
+        number = inner.clamp(inner.gather(given, indices=[1]), 0, 2)
+        return inner.add(ops.Index, inner.constant(rows.ravel()), number, size=12)
+
+    number = b.routine(np.zeros(13, int), np.full(13, 99), body)
+    start = b.gather(b.read("inputs"), indices=[0] * 12)
+    program = b.program(b.add(ops.Loop, start, routine=number, count=2))
+    assert run(program, [0, 1, 2], target, tmp_path) == [[*rows[k], 0] for k in (1, 2, 0)]
+
+
+@on_every_target
 def test_a_model_that_is_a_constant(target, tmp_path):
     b = Builder.of([signal("x", 0, 9)])
     found = run(b.program(b.constant([0] * 40)), [3, 10], target, tmp_path)

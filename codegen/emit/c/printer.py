@@ -58,7 +58,7 @@ class Printer:
     def body(self, function: t.Function) -> str:
         self._homes = _homes(function.body)
         lines = [f"{INDENT}int32_t {name}[{size}];" for name, size in function.buffers.items()]
-        return "\n".join([*lines, *self._block(function.body, INDENT)])
+        return "\n".join([*lines, *self._block(function.body, INDENT)]).lstrip("\n")
 
     def expression(self, node: t.Expression) -> str:
         match node:
@@ -168,7 +168,11 @@ class Printer:
 
     def _clamp(self, clamp: t.Clamp) -> list[str]:
         name, low, high = clamp.target.name, clamp.low, clamp.high
-        lines = [] if clamp.value is clamp.target else [f"{name} = {self.expression(clamp.value)};"]
+        lines = (
+            []
+            if clamp.value is clamp.target
+            else self._statement(t.Assign(clamp.target, clamp.value))
+        )
         if self._core and low == t.Limit(t.Number(0), 0):
             bits = _unsigned_bits(high)
             lines, low = [f"{name} = {self._saturated(clamp.value, bits or 31)};"], None

@@ -12,7 +12,7 @@ from codegen.emit.folding import plus, times
 from codegen.emit.identifiers import Namespace
 from codegen.emit.lowering.schedule import Stage
 
-Atom = t.Number | t.Variable | t.Element
+Atom = t.Number | t.Variable | t.Element | t.Entry
 Vector = Sequence[Atom]
 """One atom for each element, so that gathering and joining cost nothing."""
 
@@ -138,6 +138,9 @@ class Scope:
             table = self.table(name)
             field = table.add("value", constants)
             return lambda index: t.Entry(table, field, index)
+        if isinstance(first, t.Entry) and first.column and _regular_run(values, 0) == len(values):
+            column = first.column
+            return lambda index: t.Entry(first.table, first.field, first.row, plus(index, column))
         positions = _positions(values)
         if positions is None or not isinstance(first, t.Element):
             return self.indexed(name, elements(self.whole(name, values)))
@@ -251,12 +254,14 @@ def _positions(values: Vector) -> Ints | None:
 
 
 def _regular_run(values: Vector, start: int) -> int:
-    """How many values from `start` on are numbers, or are neighbours in one buffer."""
+    """How many values from `start` on are numbers, or are neighbours in one array."""
 
     def continues(offset: int) -> bool:
         match values[start], values[start + offset]:
             case t.Element(buffer, t.Number(first)), t.Element(other, t.Number(index)):
                 return buffer is other and index == first + offset
+            case t.Entry(table, field, row, t.Number(first)), value:
+                return value == t.Entry(table, field, row, t.Number(first + offset))
             case first_value, value:
                 return isinstance(first_value, t.Number) and isinstance(value, t.Number)
 

@@ -18,6 +18,7 @@ from codegen.emit.lowering.scope import (
     Style,
     Vector,
     elements,
+    numbers,
     run_lanes,
 )
 from codegen.emit.lowering.sums import lower_sum
@@ -167,6 +168,12 @@ def _admit(scope: Scope, place: ops.Place, ports: Sequence[Port], flag: Status) 
 
 
 def _row(scope: Scope, stage: Stage, matrix: Vector, row: Atom) -> Vector:
+    if stage.size > scope.style.unrolled_rows and (constants := numbers(matrix)) is not None:
+        # A long row of constants is read where it lies. `row` may change, so it is copied.
+        table, own = scope.table(stage.title), scope.variable(f"{stage.title}_row")
+        field = table.add("value", constants.reshape(-1, stage.size))
+        scope.body.append(t.Assign(own, row))
+        return [t.Entry(table, field, own, t.Number(i)) for i in range(stage.size)]
     read = scope.indexed(f"{stage.title}_rows", matrix)
     start = times(t.Number(stage.size), row)
 
