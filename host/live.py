@@ -18,6 +18,7 @@ from codegen.program.signals import Signal, decode, defaults, encode, limits
 from codegen.program.status import INVALID_CODE
 from codegen.targets.mailbox import FAULT_MEANINGS, Command, Fault, Mode
 
+TIMEOUT_SECONDS = 0.5
 LEAST_TIMEOUT, GREATEST_TIMEOUT = 2, 0xFFFF
 """In periods."""
 ANSWER_SECONDS = 0.02
@@ -36,6 +37,8 @@ class Wired(NamedTuple):
     host_inputs: Sequence[str]
     outputs: Sequence[str]
     is_bound: bool
+    host_timeout: int | None = None
+    """In periods, for a controller that runs on the host's inputs."""
 
 
 @dataclass(frozen=True)
@@ -56,8 +59,9 @@ class Sample:
 class Live:
     """Nothing moves before `arm` or `drive`. Leaving the `with` block undoes either."""
 
-    def __init__(self, loop: Loop, program: Program, wired: Wired, timeout: float) -> None:
-        periods = max(LEAST_TIMEOUT, round(timeout / loop.period)) if 0 < timeout < math.inf else 0
+    def __init__(self, loop: Loop, program: Program, wired: Wired, timeout: float | None) -> None:
+        seconds = TIMEOUT_SECONDS if timeout is None else timeout
+        periods = max(LEAST_TIMEOUT, round(seconds / loop.period)) if 0 < seconds < math.inf else 0
         if not 0 < periods <= GREATEST_TIMEOUT:
             raise InputError(
                 f"the time-out must be above 0 and at most {GREATEST_TIMEOUT * loop.period:g} s, "
@@ -65,6 +69,9 @@ class Live:
             )
         self.program, self.wired, self.period = program, wired, loop.period
         self._loop, self._timeout = loop, periods
+        self._timeouts = dict.fromkeys((Mode.RUNNING, Mode.DRIVEN), periods)
+        if timeout is None and wired.host_timeout:
+            self._timeouts[Mode.RUNNING] = wired.host_timeout
         self._armed: Mode | None = None
         """The mode that this connection asked for."""
         self._held: dict[str, float] = {}
@@ -162,7 +169,7 @@ class Live:
         if self._armed:
             self.disarm()
         with self._guarded():
-            self._armed, self._held = mode, {}
+            self._armed, self._held, self._timeout = mode, {}, self._timeouts[mode]
             try:
                 self._loop.arm(command, self._timeout, parameters)
             except ArmedError:
@@ -231,7 +238,9 @@ class Live:
         details = dict.fromkeys(Fault, "")
         if self._armed:
             details[Fault.SILENT_HOST] = f" for its time-out of {self._timeout * self.period:g} s"
-        if 0 < snapshot.lost_input <= len(self.program.inputs):
+        if Fault.DRIVE in snapshot.faults and snapshot.lost_input:
+            details[Fault.DRIVE] = f" (it refused the object 0x{snapshot.lost_input:04X})"
+        elif 0 < snapshot.lost_input <= len(self.program.inputs):
             details[Fault.LOST_SENSOR] = f" for {self.program.inputs[snapshot.lost_input - 1].name}"
         return tuple(FAULT_MEANINGS[fault] + details[fault] for fault in snapshot.faults)
 

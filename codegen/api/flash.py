@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from serial.tools import list_ports
 
-from codegen.api.live import wiring_digest
+from codegen.api.pins import wiring_of
 from codegen.arrays import Record
 from codegen.emit.files import emit_files
 from codegen.errors import InputError
@@ -75,7 +75,8 @@ def flash(
     if load_at is not None:
         return result
     progress("waiting for the board to start", 0.0)
-    mode = confirm(line.device, project.program, wiring_digest(project, target))
+    wiring = wiring_of(project, target)
+    mode = confirm(line.device, project.program, wiring.digest32 if wiring else 0)
     progress("waiting for the board to start", 1.0)
     name = None if mode is None else mode.name.lower()
     return result.changed(hash=project.program.hash[:8], mode=name)

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
-from codegen.errors import InputError
+from codegen.api.pins import wiring_of
+from codegen.errors import CheckError, InputError
 from codegen.host.link import Link
 from codegen.host.live import Live, Wired
 from codegen.host.loop import Loop
@@ -15,8 +16,6 @@ from codegen.targets.catalog import require_target
 
 if TYPE_CHECKING:
     from codegen.api.project import Project
-
-TIMEOUT_SECONDS = 0.5
 
 
 @contextmanager
@@ -38,9 +37,8 @@ def live(
             emulated = stack.enter_context(bench(project, str(target)))
             port, readings = emulated.server.port, readings or emulated.readings
         loop = Loop(stack.enter_context(project.connect(port=port)))
-        wired = _unbound(project, loop, readings)
-        seconds = TIMEOUT_SECONDS if timeout is None else timeout
-        yield stack.enter_context(Live(loop, project.program, wired, seconds))
+        wired = (_bound if loop.wiring else _unbound)(project, loop, readings)
+        yield stack.enter_context(Live(loop, project.program, wired, timeout))
 
 
 def stop(port: str) -> None:
@@ -49,8 +47,17 @@ def stop(port: str) -> None:
         Loop(link).disarm()
 
 
-def wiring_digest(project: Project, target: str) -> int:
-    return 0
+def _bound(project: Project, loop: Loop, readings: Sequence[str]) -> Wired:
+    if readings:
+        raise InputError("a board's readings are named by its bindings: leave out --readings")
+    for target in project.settings.boards.bound():
+        if (wiring := wiring_of(project, target)) and wiring.digest32 == loop.wiring:
+            timeout = wiring.entry.host_timeout if wiring.host_inputs else None
+            return Wired(wiring.readings, wiring.host_inputs, wiring.bound_outputs, True, timeout)
+    raise CheckError(
+        f"the board on {loop.link.port} was built with other bindings or another period than this "
+        "project has now: flash it again"
+    )
 
 
 def _unbound(project: Project, loop: Loop, readings: Sequence[str]) -> Wired:

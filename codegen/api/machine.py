@@ -1,15 +1,21 @@
-"""An emulated target that is wired to the project's simulated machine."""
+"""An emulated target on the bench: wired to a simulated machine, or waiting to be flashed."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from codegen.api.pins import wired_device
 from codegen.api.user_code import user_module
 from codegen.errors import InputError
 from codegen.host.emulator import Server
+from codegen.host.emulator.cable import SocketCable
+from codegen.host.emulator.device import Device
+from codegen.host.emulator.loader import Stm32Loader
+from codegen.host.emulator.server import symbols_beside
 from codegen.project.settings import FILE
 from codegen.targets.catalog import PLC, require_target
 
@@ -29,9 +35,45 @@ class Bench(NamedTuple):
 
 
 @contextmanager
-def bench(project: Project, target: str) -> Iterator[Bench]:
-    """Serves inside the block. The machine's faults become errors that give the user's line."""
+def bench(
+    project: Project,
+    target: str,
+    machine: bool = True,
+    blank: bool = False,
+    run_switch: bool = False,
+) -> Iterator[Bench]:
+    """Serves inside the block. A `blank` board is in its ROM loader. `run_switch` closes that."""
     require_target(target)
+    if blank and target != "stm32f103":
+        raise InputError("only the stm32f103 has an emulated loader, so only it can be blank")
+    if run_switch:
+        _require_switch(project, target, machine)
+    project.image(target)  # A build that fails does so before a port is offered.
+    with ExitStack() as stack:
+        world = stack.enter_context(_machine(project)) if machine else None
+        start = partial(_board, project, target, world, run_switch)
+        if blank:
+            # The loader wants even parity, which a pseudo-terminal can refuse.
+            made = Bench(Server(Stm32Loader(start), SocketCable()))
+        elif not world:
+            made = Bench(project.emulate(target))
+        else:
+            made = _wired_plc(project, world) if target == PLC else Bench(Server(start(None)))
+        with made.server:
+            yield made
+
+
+def _require_switch(project: Project, target: str, machine: bool) -> None:
+    entry = project.settings.boards.bound().get(target)
+    if not (entry and entry.run_switch):
+        raise InputError(f"{FILE} gives the {target} no run_switch")
+    if not machine:
+        raise InputError("--run-switch needs a machine to run: add --machine")
+
+
+@contextmanager
+def _machine(project: Project) -> Iterator[World]:
+    """Its faults inside the block become errors that give the user's line."""
     name = project.settings.plant
     if name is None:
         raise InputError(
@@ -41,9 +83,20 @@ def bench(project: Project, target: str) -> Iterator[Bench]:
     with user_module(project.folder, name, []) as module:
         if not callable(module.get("machine")):
             raise InputError(f"{name} must define machine(), to be wired to an emulated target")
-        wired = _wired_plc(project, module["machine"]())
-        with wired.server:
-            yield wired
+        yield module["machine"]()
+
+
+def _board(
+    project: Project, target: str, world: World | None, run_switch: bool, image: bytes | None
+) -> Device:
+    from codegen.host.emulator.boards import CHIPS
+
+    if world is None:
+        return CHIPS[target](image or b"", symbols_beside(project.image(target)))
+    rig = wired_device(project, target, world, image)
+    if run_switch:
+        rig.close_switch()
+    return rig
 
 
 def _wired_plc(project: Project, world: World) -> Bench:
@@ -62,5 +115,4 @@ def _wired_plc(project: Project, world: World) -> Bench:
 
     period = project.settings.period or PLC_PERIOD
     machine = Machine(period, [name not in sensors for name in inputs], respond)
-    source = project.folder / "build" / PLC / project.build(PLC).image
-    return Bench(Server(VirtualPlc(source, machine)), readings)
+    return Bench(Server(VirtualPlc(project.image(PLC), machine)), readings)

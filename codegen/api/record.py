@@ -50,8 +50,8 @@ def record(
     timeout: float | None = None,
     readings: Sequence[str] = (),
 ) -> Recording:
-    if points is None and (settle is not None or samples is not None or parameters):
-        raise InputError("watching takes no settling time, samples or parameters")
+    if points is None and (settle is not None or samples is not None or parameters or timeout):
+        raise InputError("watching takes no settling time, samples, parameters or time-out")
     if points is not None and (seconds is not None or not points):
         raise InputError("an excitation names at least one signal, and takes no `seconds`")
     timing = Timing(

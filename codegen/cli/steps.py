@@ -110,11 +110,19 @@ def parameters(settings: list[str] | None) -> dict[str, float]:
 
 
 @app.command()
-def emulate(target: Target, folder: Folder = HERE) -> None:
+def emulate(
+    target: Target,
+    folder: Folder = HERE,
+    machine: Annotated[bool, typer.Option("--machine", help="Wire it to the plant's.")] = False,
+    blank: Annotated[bool, typer.Option("--blank", help="Wait in the ROM loader.")] = False,
+    run_switch: Annotated[bool, typer.Option("--run-switch", help="Close it.")] = False,
+) -> None:
     """Print an emulated target's port, and serve on it until interrupted."""
+    from codegen.api.machine import bench
+
     with opened(folder) as project:
-        server = project.emulate(target)
-    with server:
+        project.image(target)
+    with bench(project, target, machine, blank, run_switch) as (server, _):
         print(server.port, flush=True)
         say(f"The emulated {target} is serving. Ctrl-C stops it.")
         try:

@@ -5,6 +5,7 @@ The curve is the training table's, so this shows the fit and the integers, not a
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,6 +31,21 @@ def plant(run: Run) -> None:
             displacement_mm=np.interp(pressure, TABLE["pressure_bar"], TABLE["displacement_mm"]),
             true_force_n=np.interp(pressure, TABLE["pressure_bar"], TABLE["force_n"]),
         )
+
+
+def machine() -> Callable[[dict[str, float]], dict[str, float]]:
+    """The same press at an emulated target's pins, with its dial at 6 mm, for `codegen record`."""
+    pressure = 0.0
+
+    def period(outputs: dict[str, float]) -> dict[str, float]:
+        nonlocal pressure
+        pressure += LAG * (outputs["pressure_bar"] - pressure)
+        return {"target_mm": 6.0} | {
+            name: float(np.interp(pressure, TABLE["pressure_bar"], TABLE[name]))
+            for name in ("displacement_mm", "force_n")
+        }
+
+    return period
 
 
 def metrics(trace: Trace) -> dict[str, float]:

@@ -70,7 +70,7 @@ class VirtualPlc:
                     frame, received = received[:length], received[length:]
                     if length >= 4 and frame[0] == UNIT and _has_good_crc(frame):
                         reply = frame[:1] + _answer(frame[1], frame[2:-2], self.mailbox)
-                        line.send(reply + _crc(reply))
+                        line.send(reply + crc(reply))
                         self.pass_time((len(reply) + 2) * BYTE_SECONDS)
 
     def pass_time(self, seconds: float) -> None:
@@ -146,13 +146,13 @@ def _answer(function: int, request: bytes, registers: Image) -> bytes:
 
 
 def _has_good_crc(frame: bytes) -> bool:
-    return _crc(frame[:-2]) == frame[-2:]
+    return crc(frame[:-2]) == frame[-2:]
 
 
-def _crc(data: bytes) -> bytes:
-    crc = 0xFFFF
+def crc(data: bytes) -> bytes:
+    value = 0xFFFF
     for byte in data:
-        crc ^= byte
+        value ^= byte
         for _ in range(8):
-            crc = crc >> 1 ^ 0xA001 if crc & 1 else crc >> 1
-    return crc.to_bytes(2, "little")
+            value = value >> 1 ^ 0xA001 if value & 1 else value >> 1
+    return value.to_bytes(2, "little")

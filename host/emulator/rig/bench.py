@@ -4,7 +4,7 @@ import struct
 from collections.abc import Sequence
 
 from codegen.host.emulator.device import EmulatorError
-from codegen.host.emulator.plc import _crc as crc
+from codegen.host.emulator.plc import crc
 from codegen.host.emulator.rig.harness import Rig
 from codegen.host.link import Link
 from codegen.host.loop import Loop
