@@ -5,10 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from codegen.api.user_code import user_module
-from codegen.data.table import read_table
+from codegen.data.dataset import Dataset
 from codegen.errors import InputError
 from codegen.graph.system import Result, Variable
 from codegen.models.logged import Task, set_task
@@ -19,16 +17,15 @@ def read_task(
     folder: Path,
     settings: Settings,
     entry: ModelEntry,
+    data: Dataset,
     variables: Sequence[Variable],
     results: Sequence[Result],
     sources: list[str],
 ) -> Task:
     """`sources` gets the Python files that were run."""
-    layout, table = entry.layout, read_table(folder / str(entry.data))
-    names = list(dict.fromkeys([*layout.names, *([entry.run] if entry.run else [])]))
-    log = dict(zip(names, table.columns(names).T, strict=True))
-    labels = log[entry.run] if entry.run else np.zeros(len(log[names[0]]))
-    plain = {o.name: o for o in settings.outputs if (o.source, o.gain, o.offset) == (None, 1, 0)}
+    layout, log = entry.layout, dict(zip(data.names, data.values.T, strict=True))
+    labels = (data.runs if entry.has_memory else data.trials).astype(float)
+    plain = {output.name: output for output in settings.outputs if output.is_plain}
     limited = [
         result.changed(low=output.min, high=output.max)
         if (output := plain.get(result.name))

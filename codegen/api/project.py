@@ -30,6 +30,7 @@ from codegen.project.settings import Settings, read_settings
 from codegen.targets.catalog import PORTABLE, TARGETS, require_target
 
 if TYPE_CHECKING:
+    from codegen.api.comparing import Comparison
     from codegen.api.flash import Flashed
     from codegen.api.record import Recording
     from codegen.api.simulate import Simulation
@@ -57,12 +58,31 @@ class Project:
     def settings(self) -> Settings:
         return read_settings(self.folder)
 
-    def train(self, seed: int | None = None) -> Summary:
-        """Trains the models that have changed, quantises, and stores the program with vectors."""
+    def train(self, seed: int | None = None, new_interface: bool = False) -> Summary:
+        """Trains the models that have changed, quantises, and stores the program with vectors.
+
+        It refuses to change a stored program's signals or their formats, unless `new_interface`.
+        """
         from codegen.api.training import train
 
-        train(self.folder, self.settings, seed, self._progress)
+        train(self.folder, self.settings, seed, self._progress, new_interface)
         return self.summary()
+
+    def compare(self, rows: Location | None = None, against: Location | None = None) -> Comparison:
+        """The previous program, or another project's, beside this one."""
+        from codegen.api.comparing import compare, earlier_program
+
+        new = self.program
+        old = earlier_program(self.folder, Path(against) if against else None)
+        return compare(self.folder, self.settings, old, new, Path(rows) if rows else None)
+
+    def restore(self) -> Summary:
+        """Brings the previous program back. It serves until the project changes or is trained."""
+        from codegen.api.restoring import restore
+
+        changes = restore(self.folder, self.settings)
+        told = [f"The interface is not that of the program it replaces: {c}." for c in changes]
+        return self.summary().changed(notes=("Restored the previous program.", *told))
 
     def _training(self) -> store.Training:
         if not self._store.exists():
@@ -98,6 +118,8 @@ class Project:
             seed=training.seed,
             scores=training.scores,
             choices=training.choices,
+            searches=training.searches,
+            notes=training.notes,
             outputs=program.outputs,
         )
 
@@ -220,9 +242,9 @@ class Project:
             counted_cycles=found.cycles or None,
         )
 
-    def run(self, seed: int | None = None) -> Verification:
+    def run(self, seed: int | None = None, new_interface: bool = False) -> Verification:
         """Trains, emits, builds and verifies on every target that the program fits."""
-        self.train(seed)
+        self.train(seed, new_interface)
         for target in TARGETS:
             self.emit(target)
         return self.verify()

@@ -6,6 +6,7 @@ from codegen.api.artifacts import Build
 from codegen.arrays import Floats, Ints, Record
 from codegen.models.choice import Choice
 from codegen.models.scores import Score
+from codegen.models.shapes import Search
 from codegen.program.signals import Output
 
 
@@ -17,7 +18,9 @@ class Summary(Record):
     seed: int
     scores: dict[str, tuple[Score, ...]]
     choices: dict[str, Choice] = {}  # noqa: RUF012
+    searches: dict[str, Search] = {}  # noqa: RUF012
     outputs: tuple[Output, ...]
+    notes: tuple[str, ...] = ()
 
 
 class Verdict(Record):

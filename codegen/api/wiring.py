@@ -87,6 +87,7 @@ def wire(settings: Settings, models: Mapping[str, System]) -> System:
     for loop in settings.pids:
         signals[loop.name] = close_loop(controller, settings, loop, signals)
         settle()
+    units = {r.name: r.unit for entry in _in_use(settings) for r in models[entry.name].outputs}
     for output in outputs:
         if output.name not in held:
             raise InputError(
@@ -95,6 +96,7 @@ def wire(settings: Settings, models: Mapping[str, System]) -> System:
             )
         low, high = _limits(output)
         choices = output.model_dump(include={"unit", "safe", "tolerance", "resolution"})
+        choices["unit"] = output.unit or (units.get(output.name, "") if output.is_plain else "")
         controller.output(output.name, held[output.name], low, high, **choices)
     return controller.system()
 

@@ -7,7 +7,7 @@ from codegen.errors import CodegenError, InputError
 
 
 def main() -> None:
-    from codegen.cli import create, flash, record, simulate, steps  # noqa: F401
+    from codegen.cli import create, flash, record, retraining, simulate, steps  # noqa: F401
     from codegen.cli.app import app
 
     try:

@@ -1,5 +1,6 @@
 """Results as tables for people, or as JSON for scripts."""
 
+import json
 from collections.abc import Iterable, Sequence
 
 from rich import box
@@ -10,6 +11,7 @@ from codegen.api.artifacts import Build
 from codegen.api.results import Summary, Verification
 from codegen.cli.app import say
 from codegen.errors import CheckError
+from codegen.models.shapes import Search
 
 
 def _cell(value: object) -> str:
@@ -27,10 +29,29 @@ def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     console.print(table)
 
 
+def _show_search(model: str, search: Search) -> None:
+    costs = "modelled cycles", "worst case", "bytes"
+    rows = (
+        (
+            ", ".join(f"{k} = {json.dumps(v)}" for k, v in shape.keys.items() if v is not None),
+            None if shape.error is None else f"{100 * shape.error:.3g} %",
+            *(shape.cycles, shape.worst_cycles, shape.memory),
+            "chosen" if number == search.chosen else shape.fault[:80] or " ",
+        )
+        for number, shape in enumerate(search.shapes)
+    )
+    show_table((f"{model} on {search.target}", "held-out RMS / spread", *costs, ""), rows)
+    print()
+
+
 def show_summary(summary: Summary, as_json: bool) -> None:
+    for note in summary.notes:
+        say(note)
     if as_json:
         print(summary.model_dump_json(indent=2))
         return
+    for model, search in summary.searches.items():
+        _show_search(model, search)
     for model, choice in summary.choices.items():
         show_table(
             (f"candidate for {model}", choice.by, ""),

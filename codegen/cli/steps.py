@@ -12,17 +12,25 @@ from codegen.cli.app import HERE, AnyTarget, Folder, Json, Port, Target, app, nu
 from codegen.errors import InputError
 
 Seed = Annotated[int | None, typer.Option(help="Instead of the project file's seed.")]
+NewInterface = Annotated[
+    bool, typer.Option("--new-interface", help="Accept changed signals, scales or addresses.")
+]
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Default: build/TARGET.")]
 Optimize = Annotated[str | None, typer.Option(help="speed or size. Default: speed where it fits.")]
 
 
 @app.command()
-def train(folder: Folder = HERE, seed: Seed = None, as_json: Json = False) -> None:
+def train(
+    folder: Folder = HERE,
+    seed: Seed = None,
+    new_interface: NewInterface = False,
+    as_json: Json = False,
+) -> None:
     """Train the models, quantise them, and store the program."""
     from codegen.cli.show import show_summary
 
     with opened(folder) as project:
-        summary = project.train(seed)
+        summary = project.train(seed, new_interface)
     show_summary(summary, as_json)
 
 
@@ -145,10 +153,17 @@ def vectors(
 
 
 @app.command()
-def run(folder: Folder = HERE, seed: Seed = None, as_json: Json = False) -> None:
+def run(
+    folder: Folder = HERE,
+    seed: Seed = None,
+    new_interface: NewInterface = False,
+    as_json: Json = False,
+) -> None:
     """Train, emit, build and verify on every target that the program fits."""
     from codegen.cli.show import show_verification
 
     with opened(folder) as project:
-        verification = project.run(seed)
+        verification = project.run(seed, new_interface)
+        for note in project.summary().notes:
+            say(note)
     show_verification(verification, as_json)

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from codegen.arrays import Floats, Record
 from codegen.control.ranges import Source, graph_from_sources
+from codegen.control.watched import Watched
 from codegen.errors import InputError
 from codegen.graph import build, nodes
 from codegen.graph.branches import quiet_branches
@@ -164,11 +165,15 @@ class Controller:
             raise InputError("inside a loop or a routine, a signal has no range yet")
         return intervals(graph)[-1]
 
-    def model(self, name: str) -> "Model":
+    def model(self, name: str, flag_far: bool = True) -> "Model":
+        """Without `flag_far`, its calls do not check for inputs far from the training data."""
         if name not in self._models:
             known = ", ".join(map(repr, self._models)) or "none"
             raise InputError(f"there is no model {name!r} in codegen.toml; it has {known}")
-        return Model(self, name, self._models[name], name + "_" if len(self._models) > 1 else "")
+        system = self._models[name]
+        if isinstance(system, Watched) and not flag_far:
+            system = system.unwatched()
+        return Model(self, name, system, name + "_" if len(self._models) > 1 else "")
 
     def system(self) -> System:
         """The finished step. The controller cannot be added to afterwards."""
@@ -235,6 +240,13 @@ class Model:
             )
         low, high = system.graph.low[: x.size], system.graph.high[: x.size]
         held = build.clip(x, low, high, Status.MODEL_INPUT_CLAMPED)
+        outputs = self._outputs(held)
+        if isinstance(system, Watched):
+            return system.checked(held, outputs, self._prefix)
+        return outputs
+
+    def _outputs(self, held: Value) -> Value:
+        system = self.system
         if not system.states:
             return build.inline(system.graph, held, self._prefix)
         state = self._controller.state(

@@ -46,6 +46,9 @@ class Table:
     def is_sheet(self) -> bool:
         return isinstance(self._grid, Sheet)
 
+    def has(self, name: str) -> bool:
+        return bool(self._matches(name))
+
     def unit(self, name: str) -> str:
         """From the column's heading, or from a row of units below the header."""
         return self._layout.units[self._find(name)] if self.has_header else ""
@@ -77,7 +80,7 @@ class Table:
     def _rows(self) -> Iterator[Row]:
         return islice(self._grid.rows(), self._layout.start, None)
 
-    def _find(self, name: str) -> int:
+    def _matches(self, name: str) -> list[int]:
         bare = [name_and_unit(known)[0] for known in self.names]
         # Case tells short symbols apart, such as t and T, but not words.
         keys = [_key, lambda text: _key(text).lower()] if len(name) > 2 else [_key]
@@ -86,7 +89,10 @@ class Table:
             for key in keys
             for names in (self.names, bare)
         )
-        found: list[int] = next(filter(None, matches), [])
+        return next(filter(None, matches), [])
+
+    def _find(self, name: str) -> int:
+        found = self._matches(name)
         if len(found) > 1:
             places = " and ".join(str(column + 1) for column in found)
             raise InputError(f"{self.path}: columns {places} are both named {name!r}: rename one")

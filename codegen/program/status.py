@@ -17,6 +17,7 @@ class Status(IntFlag):
     PARAMETER_CLAMPED = 1 << 4
     TABLES_CORRUPT = 1 << 5
     MODEL_INPUT_CLAMPED = 1 << 6
+    FAR_FROM_DATA = 1 << 7
 
 
 MEANINGS = {
@@ -27,4 +28,5 @@ MEANINGS = {
     Status.PARAMETER_CLAMPED: "A parameter was clamped to its range.",
     Status.TABLES_CORRUPT: "The tables fail their checksum: the outputs are safe.",
     Status.MODEL_INPUT_CLAMPED: "A model's input was held to the range that it was trained on.",
+    Status.FAR_FROM_DATA: "A model's inputs are far from its training data: do not trust it.",
 }

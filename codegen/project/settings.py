@@ -5,9 +5,11 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from codegen.arrays import Record
+from codegen.data.dataset import Source
+from codegen.data.filters import Filter
 from codegen.errors import InputError
 from codegen.models.logs import Column, Layout
 from codegen.models.settings import ModelSettings, Positive
@@ -45,6 +47,10 @@ class OutputEntry(_Signal):
     safe: Number | None = None
     tolerance: Positive | None = None
 
+    @property
+    def is_plain(self) -> bool:
+        return (self.source, self.gain, self.offset) == (None, 1, 0)
+
 
 class ParameterEntry(Record):
     """A setting that can be changed while running, between min and max."""
@@ -78,11 +84,19 @@ class ModelEntry(ModelSettings):
     """A model that is trained on `data`, or was imported into the file `imported`."""
 
     name: Name = "model"
-    data: str | None = None
+    data: tuple[str, ...] = ()
     imported: str | None = None
     inputs: tuple[Name, ...] = ()
     outputs: tuple[Name, ...] = ()
     signals: tuple[Name, ...] | None = None
+
+    # docs/data.md, docs/models.md and docs/retraining.md explain these.
+    sheet: tuple[Name, ...] = ()
+    where: tuple[str, ...] = ()
+    time: Name | None = None
+    auto: tuple[Literal["hidden", "kind"], ...] = ()
+    """The keys that the file sets to "auto"."""
+    flag_far: bool | None = None
 
     # docs/controllers.md explains these.
     through: Name | None = None
@@ -99,7 +113,22 @@ class ModelEntry(ModelSettings):
 
     @property
     def is_log(self) -> bool:
-        return self.log or self.run is not None
+        return self.log or (self.run is not None and not (self.lags or self.imported))
+
+    @property
+    def has_memory(self) -> bool:
+        columns = (*self.layout.inputs, *self.layout.outputs) if self.is_log else ()
+        return bool(self.lags) or any(column.shift for column in columns)
+
+    @property
+    def flags_far(self) -> bool:
+        """Not by default where a model is meant to leave its rows, as one in a closed loop is."""
+        leaves = self.imported or self.through or self.features or (self.is_log and self.has_memory)
+        return not leaves if self.flag_far is None else self.flag_far
+
+    @property
+    def source(self) -> Source:
+        return Source(self.data, self.sheet, self.where, self.run, self.time)
 
     @property
     def layout(self) -> Layout:
@@ -113,7 +142,7 @@ class ModelEntry(ModelSettings):
 
     def with_keys(self, keys: dict[str, Any]) -> Self:
         """The entry that a candidate stands for."""
-        return self.changed(**keys, candidates=(), choose_by=None)
+        return self.changed(**keys, candidates=(), choose_by=None, auto=())
 
     @property
     def training(self) -> ModelSettings:
@@ -122,6 +151,34 @@ class ModelEntry(ModelSettings):
     @property
     def chosen(self) -> set[str]:
         return super().chosen & ModelSettings.model_fields.keys()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_auto(cls, keys: Any) -> Any:
+        auto = [
+            key for key in ("hidden", "kind") if isinstance(keys, dict) and keys.get(key) == "auto"
+        ]
+        return {k: v for k, v in keys.items() if k not in auto} | {"auto": auto} if auto else keys
+
+    @field_validator("data", "sheet", "where", mode="before")
+    @classmethod
+    def _one_or_more(cls, value: Any) -> Any:
+        return (value,) if isinstance(value, str | int) else value
+
+    @model_validator(mode="after")
+    def _data_keys_apply(self) -> Self:
+        if not self.data and (self.sheet or self.where or self.time or self.run or self.flag_far):
+            raise ValueError("sheet, where, time, run and flag_far need data")
+        for listed in (self.data, self.sheet):
+            for name in {name for name in listed if listed.count(name) > 1}:
+                raise ValueError(f"{name!r} is listed twice")
+        for text in self.where:
+            Filter.parse(text)
+        if self.auto and (self.imported or self.through or self.candidates):
+            raise ValueError('"auto" does not apply together with imported, through or candidates')
+        if self.auto and self.kind != "mlp":
+            raise ValueError(f'hidden does not apply to a model of kind "{self.kind}"')
+        return self
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -177,6 +234,7 @@ class Settings(Record):
     name: str
     seed: Annotated[int, Field(ge=0, strict=True)] = 0
     period: Positive | None = None
+    target: Literal["lpc1768", "stm32f103", "s3c2410", "scl"] | None = None
     controller: str | None = None
     plant: str | None = None
     rows: str | None = None
@@ -186,6 +244,12 @@ class Settings(Record):
     pids: tuple[PidEntry, ...] = ()
     outputs: tuple[OutputEntry, ...] = ()
     boards: Boards = Field(default_factory=Boards)
+
+    @property
+    def files(self) -> list[str]:
+        """The tables and imported models that training reads."""
+        named = (name for entry in self.models for name in (*entry.data, entry.imported))
+        return [name for name in (*named, self.rows) if name]
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

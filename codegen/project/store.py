@@ -16,6 +16,7 @@ from codegen.errors import InputError
 from codegen.files import write_atomically
 from codegen.models.choice import Choice
 from codegen.models.scores import Score
+from codegen.models.shapes import Search
 from codegen.project.settings import FILE, Settings
 
 PROGRAM, SYSTEM, MODELS = "program.json", "system.json", "models.json"
@@ -23,17 +24,28 @@ VECTORS, TRAINING = "vectors.csv", "training.json"
 Stored = TypeVar("Stored", bound=BaseModel)
 
 
-class Training(Record):
-    format: Literal[1] = 1
-    hash: str
-    """The program's."""
-    seed: int
+class Origin(Record):
     settings: str
     """The digest of the settings that shape the program."""
     files: dict[str, str]
     """The digest of each file that was read, by its path from the project."""
+
+
+class Training(Origin):
+    format: Literal[1] = 1
+    hash: str
+    """The program's."""
+    seed: int
     scores: dict[str, tuple[Score, ...]]
     choices: dict[str, Choice] = {}  # noqa: RUF012
+    searches: dict[str, Search] = {}  # noqa: RUF012
+    notes: tuple[str, ...] = ()
+    restored_with: Origin | None = None
+    """The project as it was when this program was restored. The program is current for it too."""
+
+    @property
+    def stored(self) -> bytes:
+        return self.model_dump_json(indent=2).encode() + b"\n"
 
 
 def digest(content: bytes) -> str:
@@ -84,15 +96,27 @@ class Store:
 
     def require_current(self, settings: Settings) -> Training:
         training = self.read(TRAINING, Training)
-        changed = [FILE] if training.settings != settings_digest(settings) else []
-        changed = changed or [
-            name for name, was in training.files.items() if file_digest(self._project / name) != was
-        ]
-        if changed:
-            raise InputError(
-                f"{changed[0]} has changed since the program was trained: run `codegen train`"
-            )
+        origins = [origin for origin in (training.restored_with, training) if origin]
+        if all(changes := [self._first_change(origin, settings) for origin in origins]):
+            since = "restored" if training.restored_with else "trained"
+            raise InputError(f"{changes[0]} since the program was {since}: run `codegen train`")
         return training
+
+    def _first_change(self, origin: Origin, settings: Settings) -> str:
+        if origin.settings != settings_digest(settings):
+            return f"{FILE} has changed"
+        for name, was in origin.files.items():
+            if not (self._project / name).is_file():
+                return f"{name} has gone missing"
+            if file_digest(self._project / name) != was:
+                return f"{name} has changed"
+        return ""
+
+    def require_previous(self) -> Path:
+        self.exists()
+        if not self.previous.is_dir():
+            raise InputError("there is no previous program: one is kept when `train` replaces it")
+        return self.previous
 
     def replace(self, files: Mapping[str, bytes]) -> None:
         """Stores a new folder. The old one becomes the previous, unless its program is the same."""

@@ -1,17 +1,21 @@
 """The formats of inputs, parameters, states and outputs.
 
 Their scales are powers of ten, so that a code reads as the value in a watch table or on an HMI,
-and a small change to the model or the data does not move them.
+and a small change to the model or the data does not move them. A program that replaces another
+keeps its formats wherever they can serve.
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from codegen.arrays import Floats
+from codegen.data.units import spelled
 from codegen.errors import InputError
 from codegen.graph.system import Result, System, Variable
+from codegen.program.program import Program
 from codegen.program.signals import Output, Signal
 from codegen.quantize.survey import Room, Span
 
@@ -24,6 +28,7 @@ OUTPUT_COUNTS = 2e4
 COUNTS_PER_TOLERANCE = 20
 PROVED_SLACK = 200
 CODE_PEAK = 2**30 - 1
+Kept = TypeVar("Kept", bound=Signal)
 
 
 class Interface(NamedTuple):
@@ -39,6 +44,32 @@ class Interface(NamedTuple):
     @property
     def written(self) -> tuple[Signal, ...]:
         return *self.outputs, *self.states
+
+
+class Successor(System):
+    """A system whose program will replace one that has the `earlier` formats."""
+
+    earlier: Interface
+
+    @classmethod
+    def of(cls, system: System, old: Program) -> Self:
+        earlier = Interface(old.inputs, old.parameters, old.states, old.outputs)
+        return cls(**{key: getattr(system, key) for key in System.model_fields}, earlier=earlier)
+
+
+def same_unit(one: str, other: str) -> bool:
+    """Filling in a unit that was left empty changes nothing."""
+    return not (one and other) or spelled(one) == spelled(other)
+
+
+def _predecessor(signal: Variable | Result, earlier: Sequence[Kept]) -> Kept | None:
+    old = next((each for each in earlier if each.name == signal.name), None)
+    agrees = old and same_unit(old.unit, signal.unit) and signal.resolution in (None, old.scale)
+    return old if agrees else None
+
+
+def _holds(old: Signal, low: float, high: float) -> bool:
+    return max(old.offset - low, high - old.offset) <= CODE_PEAK * old.scale
 
 
 def _decimal(at_most: float) -> float:
@@ -57,10 +88,15 @@ def _offset(name: str, low: float, high: float, scale: float) -> float:
     return float(f"{round((low + high) / 2 / scale) * scale:.15g}")
 
 
-def _variable(variable: Variable, counts: float) -> Signal:
+def _variable(variable: Variable, counts: float, earlier: Sequence[Signal]) -> Signal:
     low, high = variable.low, variable.high
     scale = variable.resolution or _decimal((high - low or abs(high) or 1.0) / counts)
-    offset = _offset(variable.name, low, high, scale)
+    old = _predecessor(variable, earlier)
+    # Nothing is wired to a state, and a coarse one drifts.
+    if old and _holds(old, low, high) and (counts != STATE_COUNTS or old.scale < 11 * scale):
+        scale, offset = old.scale, old.offset
+    else:
+        offset = _offset(variable.name, low, high, scale)
     first, last, default = (
         math.floor((value - offset) / scale + 0.5)
         for value in (low, high, min(max(variable.default, low), high))
@@ -76,17 +112,28 @@ def _variable(variable: Variable, counts: float) -> Signal:
     )
 
 
-def _output(result: Result, span: float, low: float, high: float) -> Output:
+def _output(result: Result, span: float, low: float, high: float, old: Output | None) -> Output:
     tolerance = result.tolerance or max(DEFAULT_TOLERANCE * span, result.resolution or 0)
+    if old and old.scale > tolerance and not result.resolution:
+        old = None
     low, high = (
         low if result.low is None else result.low,
         high if result.high is None else result.high,
     )
+    if old:
+        least = old.in_units(old.low) if result.low is None else low
+        most = old.in_units(old.high) if result.high is None else high
+        # Ranges are rounded inwards, so one that reaches less than a code further is the same.
+        if least - old.scale < low and high < most + old.scale and least <= most:
+            low, high = least, most
     safe = min(max(0.0, low), high) if result.safe is None else result.safe
     low, high = min(low, safe), max(high, safe)
     fine = _decimal(min(span / OUTPUT_COUNTS, tolerance / COUNTS_PER_TOLERANCE))
     scale = result.resolution or max(fine, 10 * _decimal((high - low) / CODE_PEAK or fine / 10))
-    offset = _offset(result.name, low, high, scale)
+    if old and _holds(old, low, high):
+        scale, offset = old.scale, old.offset
+    else:
+        offset = _offset(result.name, low, high, scale)
     # Rounding inwards keeps the output within a limit that lies between two codes.
     first, last = (
         math.ceil((low - offset) / scale - 1e-6),
@@ -125,9 +172,10 @@ def choose_interface(system: System, output_spans: Floats, room: Room) -> Interf
     ranges = zip(
         system.outputs, output_spans.tolist(), *(e.tolist() for e in working), strict=False
     )
+    old = system.earlier if isinstance(system, Successor) else Interface((), (), (), ())
     return Interface(
-        tuple(_variable(variable, INPUT_COUNTS) for variable in system.inputs),
-        tuple(_variable(variable, INPUT_COUNTS) for variable in system.parameters),
-        tuple(_variable(variable, STATE_COUNTS) for variable in system.states),
-        tuple(_output(*each) for each in ranges),
+        tuple(_variable(variable, INPUT_COUNTS, old.inputs) for variable in system.inputs),
+        tuple(_variable(variable, INPUT_COUNTS, old.parameters) for variable in system.parameters),
+        tuple(_variable(variable, STATE_COUNTS, old.states) for variable in system.states),
+        tuple(_output(*each, _predecessor(each[0], old.outputs)) for each in ranges),
     )

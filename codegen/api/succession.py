@@ -1,0 +1,77 @@
+"""Replacing a stored program without breaking what is wired to it."""
+
+from collections.abc import Iterator, Sequence
+
+from codegen.arrays import Floats
+from codegen.errors import CheckError, InputError
+from codegen.graph.system import System
+from codegen.program.program import Program
+from codegen.program.signals import Signal
+from codegen.project.store import PROGRAM, Store
+from codegen.quantize.interface import Successor, same_unit
+from codegen.quantize.search import quantize
+
+
+def stored_program(stored: Store) -> Program | None:
+    """None also where it is damaged, since training is how that is mended."""
+    try:
+        return stored.read(PROGRAM, Program) if stored.exists() else None
+    except InputError:
+        return None
+
+
+def quantize_after(
+    earlier: Program | None, system: System, rows: Floats | None, name: str, seed: int
+) -> Program:
+    """The program in the earlier one's formats, or in new ones if those cannot serve."""
+    if earlier is None:
+        return quantize(system, rows, name, seed)
+    try:
+        return quantize(Successor.of(system, earlier), rows, name, seed)
+    except CheckError:
+        return quantize(system, rows, name, seed)
+
+
+def require_same_interface(earlier: Program | None, program: Program) -> None:
+    if earlier and (changes := interface_changes(earlier, program)):
+        raise InputError(
+            "the new program would break what is wired to the stored one:\n"
+            + "".join(f"  - {change}\n" for change in changes)
+            + "Nothing was stored. Undo the edit, or accept this with --new-interface and then "
+            "adapt the firmware, PLC program or HMI that uses these signals"
+        )
+
+
+def interface_changes(old: Program, new: Program) -> list[str]:
+    """What code that calls the step, or reads its registers, would notice. Ranges are not that."""
+    changes = (
+        [f"the name changes from {old.name!r} to {new.name!r}"] if old.name != new.name else []
+    )
+    changes += _signal_changes("input", old.inputs, new.inputs)
+    changes += _signal_changes("output", old.outputs, new.outputs)
+    changes += _signal_changes("parameter", old.parameters, new.parameters)
+    if new.flags[: len(old.flags)] != old.flags:
+        changes.append(f"the flags change from {_listed(old.flags)} to {_listed(new.flags)}")
+    return changes
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(names) or "none"
+
+
+def _signal_changes(kind: str, old: Sequence[Signal], new: Sequence[Signal]) -> Iterator[str]:
+    before, after = ({signal.name: signal for signal in group} for group in (old, new))
+    yield from (f"the {kind} {name!r} is removed" for name in before if name not in after)
+    yield from (f"the {kind} {name!r} is added" for name in after if name not in before)
+    common = [name for name in before if name in after]
+    if common != [name for name in after if name in before]:
+        yield f"the order of the {kind}s changes from {_listed([*before])} to {_listed([*after])}"
+    for was, now in ((before[name], after[name]) for name in common):
+        if not same_unit(was.unit, now.unit):
+            yield f"the unit of the {kind} {was.name!r} changes from {was.unit} to {now.unit}"
+        for key in ("scale", "offset"):
+            if getattr(was, key) != getattr(now, key):
+                yield (
+                    f"the {key} of the {kind} {was.name!r} changes from {getattr(was, key):.12g} "
+                    f"to {getattr(now, key):.12g}"
+                )
