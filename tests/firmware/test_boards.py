@@ -1,13 +1,11 @@
 """The boards' clocks and cycle counters, and the STM32 image in an emulator that is not ours."""
 
 import itertools
-import os
-import subprocess
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.firmware import HASH32, build_program, each_board, filter_firmware
+from support.firmware import HASH32, build_program, each_board, filter_firmware, qemu_port
 
 from codegen.host.emulator import Server
 from codegen.host.emulator.boards import CHIPS
@@ -50,18 +48,8 @@ def test_the_s3c2410_follows_its_loader():
 def test_the_stm32_image_runs_in_qemu(tmp_path):
     """Its stm32vldiscovery has the same USART, but 8 KiB of RAM and no clock tree."""
     firmware = build_program(replace(BOARDS["stm32f103"], ram=8 * KIB), tmp_path)
-    command = (
-        "qemu-system-arm -M stm32vldiscovery -nic none -display none -monitor none -serial pty"
-    )
     values = np.arange(-10, 10) * 99_991
-    with subprocess.Popen(
-        [*command.split(), "-kernel", firmware.bin], stdout=subprocess.PIPE, text=True
-    ) as qemu:
-        try:
-            port = next(word for word in qemu.stdout.readline().split() if os.sep in word)
-            with Link(port, patience=30) as link:
-                outputs = link.run(values[:, None]).outputs
-        finally:
-            qemu.kill()
+    with qemu_port(firmware.bin) as port, Link(port, patience=30) as link:
+        outputs = link.run(values[:, None]).outputs
     assert link.hash32 == HASH32
     assert outputs[:, 2].tolist() == (3 * values - 1).tolist()

@@ -93,6 +93,9 @@ def test_a_wrong_request_gets_its_exception(master):
 def test_broken_and_foreign_frames_are_ignored(master):
     write = framed("01 06 0010 0007")
     for junk in (write[:-1] + b"\0", write[:5], framed("02 06 0010 0007"), b"\x01\x10" * 300):
+        frames = master.chip.uart.frames
         master.port.write(junk)
-        time.sleep(0.25)
+        time.sleep(0.1)
+        while master.chip.uart.frames == frames or not master.chip.uart.is_silent:
+            time.sleep(0.01)
         master.expect(Register.REQUEST_START, 0)

@@ -1,6 +1,9 @@
 """Small programs that follow the contract for emitted C, and firmware built round them."""
 
+import os
 import shutil
+import subprocess
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -75,3 +78,15 @@ def build_edited(board, folder, monkeypatch, file, old, new):
     (copy / file).write_text(text.replace(old, new))
     monkeypatch.setattr(build, "FIRMWARE", copy)
     return build_program(board, folder)
+
+
+@contextmanager
+def qemu_port(image):
+    """The serial port of QEMU's stm32vldiscovery, which runs the image."""
+    machine = "qemu-system-arm -M stm32vldiscovery -nic none -display none -monitor none"
+    command = [*machine.split(), "-serial", "pty", "-kernel", image]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as qemu:
+        try:
+            yield next(word for word in qemu.stdout.readline().split() if os.sep in word)
+        finally:
+            qemu.kill()

@@ -1,5 +1,7 @@
 """Finding the misaligned accesses that a real core faults on, and that Unicorn lets pass."""
 
+import re
+
 import unicorn
 from unicorn import arm_const as arm
 
@@ -9,8 +11,14 @@ from codegen.host.image import disassembler
 from codegen.targets.catalog import Core
 
 M3_ALIGNED_ONLY = ("ldm", "stm", "ldrd", "strd", "ldrex", "strex", "push", "pop")
+IT_INSTRUCTION = re.compile(rb"[^\x00]\xbf")
 ACCESSES_AFTER_FIRST_STEP = 10_000
 ACCESSES_AT_MOST = 500_000
+
+
+def _is_near_it(cpu: unicorn.Uc, address: int, size: int) -> bool:
+    """A block may also begin among the four instructions that follow an IT."""
+    return bool(IT_INSTRUCTION.search(cpu.mem_read(address - 16, size + 16)))
 
 
 class AlignmentAudit:
@@ -24,6 +32,8 @@ class AlignmentAudit:
         self._cpu, self._core = cpu, core
         self.remaining = ACCESSES_AT_MOST
         self._block_end = 0
+        self._may_hold_it: dict[int, bool] = {}
+        self._near_it = False
         self._hooks = [
             cpu.hook_add(unicorn.UC_HOOK_MEM_READ | unicorn.UC_HOOK_MEM_WRITE, self._on_access),
             cpu.hook_add(unicorn.UC_HOOK_BLOCK, self._on_block),
@@ -44,10 +54,14 @@ class AlignmentAudit:
         if self.remaining <= 0 and address != self._block_end:
             cpu.emu_stop()
         self._block_end = address + size
+        if self._core == "m3":
+            if address not in self._may_hold_it:
+                self._may_hold_it[address] = _is_near_it(cpu, address, size)
+            self._near_it = self._may_hold_it[address]
 
     def _on_access(self, cpu: unicorn.Uc, _kind: int, address: int, size: int, *_: object) -> None:
         self.remaining -= 1
-        if self._core == "m3":
+        if self._near_it:
             clear_it_state(cpu)
         if address % min(size, 4) and (self._core == "arm9" or self._needs_alignment()):
             raise EmulatorError(f"misaligned {8 * size}-bit access to 0x{address:08X}")

@@ -32,6 +32,11 @@ class Uart:
     def has_byte(self) -> bool:
         return bool(self._received)
 
+    @property
+    def is_silent(self) -> bool:
+        """For long enough that polled firmware has dropped a broken frame."""
+        return self._quiet_ms >= SILENCE_MS
+
     def clear(self) -> None:
         self._received.clear()
         self._sent.clear()
