@@ -15,7 +15,9 @@ from numpy.typing import ArrayLike
 
 from codegen import examples
 from codegen.api.project import Project
+from codegen.api.tables import column_of, read_rows
 from codegen.data.table import read_table
+from codegen.data.units import clash, name_and_unit
 from codegen.data.write import write_csv
 from codegen.emit.identifiers import check_name
 from codegen.errors import InputError
@@ -59,19 +61,24 @@ def _name_for(folder: Path) -> str:
         return f"model_{name}".rstrip("_")
 
 
-def _write_settings(
-    scratch: Path, name: str, model: dict[str, Any], inputs: list[dict[str, Any]], tolerance: Any
-) -> None:
-    names = model["outputs"]
-    if np.size(tolerance) not in (1, len(names)):
-        raise InputError(f"give one tolerance, or one for each of the {len(names)} outputs")
-    tolerances = np.broadcast_to(np.array(tolerance, dtype=object), len(names))
-    outputs = [
-        {"name": name, "unit": ""} | ({} if each is None else {"tolerance": each})
-        for name, each in zip(names, tolerances, strict=True)
+def _each(given: Any, names: Sequence[str], what: str, side: str) -> list[Any]:
+    if np.size(given) not in (1, len(names)):
+        raise InputError(f"give one {what}, or one for each of the {len(names)} {side}")
+    return list(np.broadcast_to(np.array(given, dtype=object), len(names)))
+
+
+def _outputs(names: Sequence[str], units: Sequence[str], tolerance: Any) -> list[dict[str, Any]]:
+    tolerances = _each(tolerance, names, "tolerance", "outputs")
+    return [
+        {"name": name, "unit": unit} | ({} if each is None else {"tolerance": each})
+        for name, unit, each in zip(names, units, tolerances, strict=True)
     ]
-    content = {"format": 1, "name": check_name(name), "inputs": inputs, "models": [model]}
-    content["outputs"] = outputs
+
+
+def _write_settings(scratch: Path, name: str, **keys: Any) -> None:
+    content = {"format": 1, "name": check_name(name)} | {
+        k: v for k, v in keys.items() if v is not None
+    }
     validate(content, "the new project")
     guide = (
         "# An input may have min and max; without them, its range is that of the data.\n"
@@ -82,6 +89,8 @@ def _write_settings(
 
 def _copy_table(data: Path, scratch: Path) -> str:
     name = data.name if data.name not in (FILE, IMPORTED, "build", "trained") else "data.csv"
+    while (scratch / name).exists():
+        name = f"{Path(name).stem}_next{Path(name).suffix}"
     shutil.copyfile(data, scratch / name)
     return name
 
@@ -97,24 +106,42 @@ def new_example(folder: Location, example: str) -> Project:
 
 def new_project(
     folder: Location,
-    data: Location,
+    data: Location | Sequence[Location],
     inputs: Sequence[str],
     outputs: Sequence[str],
     name: str | None = None,
     tolerance: float | Sequence[float] | None = None,
+    target: str | None = None,
+    period: float | None = None,
     **training: Any,
 ) -> Project:
-    """A project that learns the output columns from the input columns. The table is copied.
+    """A project that learns the output columns from the input columns. The tables are copied.
 
     `training` are keys of a model in the project file, such as `hidden=[32, 32]`.
     """
     inputs, outputs = list(map(str, inputs)), list(map(str, outputs))
-    read_table(data).columns([*inputs, *outputs])
+    files = [Path(each) for each in ([data] if isinstance(data, str | Path) else data)]
+    name = name or _name_for(Path(folder))
+    model = {"data": list(map(str, files)), "inputs": inputs, "outputs": outputs} | training
+    draft = {"name": name, "target": target, "period": period, "models": [model]}
+    settings = validate(draft, "the new project")
+    entry = settings.models[0]
+    rows = read_rows(Path(), settings, entry)
+    assert rows is not None
+    if entry.has_memory and rows.sampling and rows.sampling.in_seconds:
+        period = period or rows.sampling.period
     with _staged(Path(folder)) as scratch:
-        model = {"data": _copy_table(Path(data), scratch), "inputs": inputs, "outputs": outputs}
-        declared = [{"name": each, "unit": ""} for each in inputs]
+        copies = [_copy_table(file, scratch) for file in files]
         _write_settings(
-            scratch, name or _name_for(Path(folder)), model | training, declared, tolerance
+            scratch,
+            name,
+            target=target,
+            period=period,
+            inputs=[{"name": each, "unit": rows.units[each]} for each in entry.present],
+            models=[model | {"data": copies if len(copies) > 1 else copies[0]}],
+            outputs=_outputs(
+                outputs, [rows.units[column_of(entry, o)] for o in outputs], tolerance
+            ),
         )
     return Project(folder)
 
@@ -128,15 +155,22 @@ def import_project(
     outputs: Sequence[str] | None = None,
     name: str | None = None,
     tolerance: float | Sequence[float] | None = None,
+    *,
+    input_units: str | Sequence[str] | None = None,
+    output_units: str | Sequence[str] = "",
+    input_scaling: tuple[ArrayLike, ArrayLike] = (0, 1),
+    output_scaling: tuple[ArrayLike, ArrayLike] = (0, 1),
+    flag_far: bool = False,
 ) -> Project:
     """A trained project for an ONNX file, a torch module or a scikit-learn estimator.
 
     `data` is a table or an array of input rows, and `ranges` has (low, high) for each input. Give
-    either or both. `inputs` picks the table's columns, or otherwise names the inputs.
+    either or both. `inputs` picks the table's columns, or otherwise names the inputs. A scaling is
+    the (mean, standard deviation) of a normalisation that was kept outside the model.
     """
     from codegen.importers.load import import_model
 
-    rows, names = _input_rows(data, inputs)
+    rows, names, stated = _input_rows(data, inputs)
     if ranges is None and rows is None:
         raise InputError("the inputs' ranges are needed: give rows with --data, or --range")
     box = np.array(ranges if rows is None or ranges else [rows.min(0), rows.max(0)], dtype=float)
@@ -144,7 +178,7 @@ def import_project(
     if box.ndim != 2 or len(box) != 2:
         raise InputError("each range needs a low and a high end")
     with _staged(Path(folder)) as scratch:
-        system = import_model(model, box[0], box[1], rows, names)
+        system = import_model(model, box[0], box[1], rows, names, input_scaling, output_scaling)
         entry: dict[str, Any] = {"imported": IMPORTED, "inputs": [v.name for v in system.inputs]}
         entry["outputs"] = list(outputs or (result.name for result in system.outputs))
         write_atomically(scratch / IMPORTED, system.model_dump_json().encode())
@@ -152,27 +186,47 @@ def import_project(
             entry["data"] = IMPORTED_ROWS
             with (scratch / IMPORTED_ROWS).open("w", encoding="utf-8", newline="") as stream:
                 write_csv(stream, entry["inputs"], list(rows.T))
+        units = _each(input_units or stated, entry["inputs"], "unit", "inputs")
+        for column, unit, other in zip(entry["inputs"], units, stated, strict=False):
+            if clash(unit, other):
+                raise InputError(f"{data}: column {column!r} is in {other}, not in {unit}")
         declared = [
-            {"name": v.name, "unit": ""} | ({"min": v.low, "max": v.high} if ranges else {})
-            for v in system.inputs
+            {"name": v.name, "unit": unit} | ({"min": v.low, "max": v.high} if ranges else {})
+            for v, unit in zip(system.inputs, units, strict=True)
         ]
-        _write_settings(scratch, name or _name_for(Path(folder)), entry, declared, tolerance)
+        units = _each(output_units, entry["outputs"], "unit", "outputs")
+        _write_settings(
+            scratch,
+            name or _name_for(Path(folder)),
+            inputs=declared,
+            models=[entry | ({"flag_far": True} if flag_far else {})],
+            outputs=_outputs(entry["outputs"], units, tolerance),
+        )
         Project(scratch).train()
     return Project(folder)
 
 
 def _input_rows(
     data: Location | ArrayLike | None, inputs: Sequence[str] | None
-) -> tuple[Any, Sequence[str] | None]:
+) -> tuple[Any, Sequence[str] | None, list[str]]:
+    """The rows, the inputs' names, and the units that a table states."""
     if isinstance(data, str | Path):
         table = read_table(data)
-        columns = inputs or [name for name in table.names if name]
-        return table.columns(columns), columns if table.has_header else None
+        # A table with no header has nothing to pick by but numbers, so other words are names.
+        given = None if table.has_header or all(map(table.has, inputs or ())) else inputs
+        columns = inputs if inputs and not given else [name for name in table.names if name]
+        bare = [name_and_unit(column)[0] for column in columns]
+        names = columns if inputs or len(set(bare)) < len(bare) else bare
+        return (
+            table.columns(columns),
+            names if table.has_header else given,
+            [*map(table.unit, columns)],
+        )
     if data is None:
-        return None, inputs
+        return None, inputs, [""]
     if hasattr(data, "columns"):
         inputs = inputs or [str(column) for column in data.columns]
     rows = np.asarray(data, dtype=float)
     if not rows.size:
         raise InputError("there are no rows of inputs")
-    return rows.reshape(len(rows), -1), inputs
+    return rows.reshape(len(rows), -1), inputs, [""]

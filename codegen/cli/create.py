@@ -15,6 +15,24 @@ Tolerance = Annotated[
     str | None,
     typer.Option(help="In each output's unit: one, or a,b,... Default: 0.1 % of its span."),
 ]
+FlagFar = Annotated[
+    bool | None,
+    typer.Option("--flag-far/--no-flag-far", help="Report inputs far from the data, in bit 7."),
+]
+Units = Annotated[str | None, typer.Option(help="One unit, or a,b,...")]
+Scaling = Annotated[
+    str | None, typer.Option(help="The model works on (value - mean) / std: one, or a,b,...")
+]
+
+
+def _layers(text: str | None) -> list[int] | str | None:
+    return text if text in (None, "auto") else [_whole("--hidden", n) for n in split(str(text))]
+
+
+def _scaling(side: str, mean: str | None, std: str | None) -> tuple[list[float], list[float]]:
+    return numbers(f"--{side}-mean", split(mean or "0")), numbers(
+        f"--{side}-std", split(std or "1")
+    )
 
 
 def _whole(option: str, text: str) -> int:
@@ -27,11 +45,13 @@ def _whole(option: str, text: str) -> int:
 def new(
     folder: Annotated[Path, typer.Argument(metavar="DIR")],
     example: Annotated[str | None, typer.Option(help="Copy an example, such as press.")] = None,
-    data: Annotated[Path | None, typer.Option(help="A table: CSV, text or xlsx.")] = None,
+    data: Annotated[
+        list[Path] | None, typer.Option(help="A table: CSV, text or xlsx. Repeat it for more.")
+    ] = None,
     inputs: Annotated[str | None, typer.Option(help="Columns, by name or from 1: a,b.")] = None,
     outputs: Annotated[str | None, typer.Option(help="Columns to learn.")] = None,
-    model: Annotated[str | None, typer.Option(help="mlp (default), svr, gp or krr.")] = None,
-    hidden: Annotated[str | None, typer.Option(help="Neurons per layer: 32,32.")] = None,
+    model: Annotated[str | None, typer.Option(help="mlp (default), svr, gp, krr or auto.")] = None,
+    hidden: Annotated[str | None, typer.Option(help="Neurons per layer: 32,32; or auto.")] = None,
     activation: Annotated[str | None, typer.Option(help="tanh (default), relu, ...")] = None,
     monotone: Annotated[bool, typer.Option("--monotone", help="One way with each input.")] = False,
     lags: Annotated[
@@ -39,6 +59,15 @@ def new(
     ] = None,
     kernel: Annotated[str | None, typer.Option(help="For svr: rbf, poly or linear.")] = None,
     degree: Annotated[int | None, typer.Option(help="Of the poly kernel.")] = None,
+    target: Annotated[str | None, typer.Option(help="The part that auto must fit.")] = None,
+    period: Annotated[float | None, typer.Option(help="Seconds between steps.")] = None,
+    sheet: Annotated[list[str] | None, typer.Option(help="Of a workbook. May be repeated.")] = None,
+    where: Annotated[
+        list[str] | None, typer.Option(help="Keep only such rows: 'speed > 0'. May be repeated.")
+    ] = None,
+    run: Annotated[str | None, typer.Option(help="The column that labels each run.")] = None,
+    time: Annotated[str | None, typer.Option(help="The column of times.")] = None,
+    flag_far: FlagFar = None,
     tolerance: Tolerance = None,
     name: Name = None,
 ) -> None:
@@ -47,7 +76,7 @@ def new(
 
     given: dict[str, Any] = {
         "kind": model,
-        "hidden": None if hidden is None else [_whole("--hidden", size) for size in split(hidden)],
+        "hidden": _layers(hidden),
         "activation": activation,
         "monotone": monotone or None,
         "lags": lags if lags in (None, "auto") else _whole("--lags", str(lags)),
@@ -55,6 +84,13 @@ def new(
         "degree": degree,
         "tolerance": None if tolerance is None else numbers("--tolerance", split(tolerance)),
         "name": name,
+        "target": target,
+        "period": period,
+        "sheet": sheet or None,
+        "where": where or None,
+        "run": run,
+        "time": time,
+        "flag_far": flag_far,
     }
     given = {key: value for key, value in given.items() if value is not None}
     if example and not (given or data or inputs or outputs):
@@ -74,6 +110,13 @@ def import_(
     ranges: Annotated[str | None, typer.Option("--range", help="LO:HI,LO:HI,...")] = None,
     inputs: Annotated[str | None, typer.Option(help="The table's columns, or the names.")] = None,
     outputs: Annotated[str | None, typer.Option(help="Names for the outputs.")] = None,
+    input_units: Units = None,
+    output_units: Units = None,
+    input_mean: Scaling = None,
+    input_std: Scaling = None,
+    output_mean: Scaling = None,
+    output_std: Scaling = None,
+    flag_far: FlagFar = None,
     tolerance: Tolerance = None,
     name: Name = None,
     as_json: Json = False,
@@ -97,5 +140,10 @@ def import_(
         split(outputs or "") or None,
         name,
         None if tolerance is None else numbers("--tolerance", split(tolerance)),
+        input_units=split(input_units or "") or None,
+        output_units=split(output_units or "") or "",
+        input_scaling=_scaling("input", input_mean, input_std),
+        output_scaling=_scaling("output", output_mean, output_std),
+        flag_far=bool(flag_far),
     )
     show_summary(project.summary(), as_json)
