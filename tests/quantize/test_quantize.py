@@ -186,5 +186,5 @@ def test_a_product_keeps_its_bits_after_stages_that_intervals_overrate():
             x = build.relu(x @ np.c_[turn, -turn]) @ np.r_[turn.T, -turn.T]
         return x * x[::-1]
 
-    system = system_of(law, *[(-1, 1)] * 3, outputs=3, tolerance=2e-5)
-    assert abs(errors(system, quantize(system, None, "p"), BOX)).max() <= 2e-5
+    system = system_of(law, *[(-1, 1)] * 3, outputs=3, tolerance=3e-6)
+    assert abs(errors(system, quantize(system, None, "p"), BOX)).max() <= 3e-6
