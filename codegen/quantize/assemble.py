@@ -30,6 +30,7 @@ class Choices(NamedTuple):
     widths: Mapping[Stage, Width]
     segment_bits: Mapping[Stage, int]
     usual_segment_bits: int
+    direct: frozenset[Stage] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -122,6 +123,7 @@ class Assembly:
         levels = Levels(
             {node: width for (graph, node), width in choices.widths.items() if graph == key},
             lambda node: choices.segment_bits.get((key, node), choices.usual_segment_bits),
+            {node for graph, node in choices.direct if graph == key},
         )
         lowering = Lowering(asm, survey, levels, self._plan.precise[key], self._table, self._link)
         result = lowering.run(argument, want)

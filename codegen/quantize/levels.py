@@ -1,5 +1,6 @@
 """Choosing each stage's width and each table's size: the cheapest that meet the tolerances."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 from codegen.graph import nodes
 from codegen.quantize.assemble import Assembly, Choices, Plan, Stage
 from codegen.quantize.judge import Judge
-from codegen.quantize.tables import SEGMENT_BITS
+from codegen.quantize.tables import DIRECT, SEGMENT_BITS
 from codegen.quantize.wants import Width
 
 TABLE_HEADROOM = 0.5
@@ -70,13 +71,25 @@ def _descend(
     return choices
 
 
+def _lookups(graph: nodes.Graph) -> Counter[Stage]:
+    """How many elements each function computes in one evaluation of the graph."""
+    counts: Counter[Stage] = Counter()
+    for number, node in enumerate(graph.nodes):
+        if isinstance(node, nodes.Function):
+            counts[id(graph), number] += node.size
+        elif isinstance(node, nodes.Call | nodes.Loop):
+            passes = node.count if isinstance(node, nodes.Loop) else 1
+            counts.update({stage: passes * n for stage, n in _lookups(node.body).items()})
+    return counts
+
+
 def _shrink_tables(best: Assembly, choices: Choices, accepts: Callable[[Choices], bool]) -> Choices:
     """Halves tables in turn, the largest first, for as long as that passes."""
     bits = {
         (graph, number): (len(made.table.entries) - 1).bit_length() - 1
         for graph, deviations in best.deviations.items()
         for number, made in enumerate(deviations)
-        if made.table
+        if made.table and (graph, number) not in choices.direct
     }
     choices = choices._replace(segment_bits=dict(bits))
     while bits := {stage: size for stage, size in bits.items() if size > SEGMENT_BITS[0]}:
@@ -120,6 +133,10 @@ def cheapest(plan: Plan, judge: Judge, headroom: float) -> Assembly:
             best, scores = assembly, found
         return passed
 
+    for stage, lookups in _lookups(plan.graph).most_common(1):
+        # Reading the nearest entry saves about 8 cycles, which repays so large a table only here.
+        if lookups >= 1 << DIRECT and accepts(tried := choices._replace(direct=frozenset([stage]))):
+            choices = tried
     choices = _descend(_moves(plan, best), choices, accepts)
     allowed = np.minimum(allowed, np.maximum(TABLE_HEADROOM, 1.15 * scores))
     _shrink_tables(best, choices, accepts)

@@ -1,6 +1,6 @@
 """Turning one graph into integer operations, at given widths and table sizes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import assert_never
 
@@ -41,6 +41,7 @@ class Levels:
 
     widths: Mapping[int, Width]
     segment_bits: Callable[[int], int]
+    direct: Collection[int]
 
 
 Linker = Callable[[nodes.Call | nodes.Loop], tuple[int, Want]]
@@ -212,7 +213,9 @@ class Lowering:
         peak = NARROW_PEAK if codes < 4 * NARROW_PEAK and not want.exact.any() else max(codes, 1e5)
         step = float(values.reach(0.0)[values.high > values.low].max(initial=1e-30) / peak)
         low, high = float(span.low.min()), float(span.high.max())
-        table = tables.design(node.name, low, high, step, self._levels.segment_bits(number))
+        direct = number in self._levels.direct
+        bits = tables.DIRECT if direct else self._levels.segment_bits(number)
+        table = tables.design(node.name, low, high, step, bits, direct)
         self._designs[number] = table
         return exactly(np.full(node.size, table.position_scale), table.start)
 

@@ -150,7 +150,8 @@ def quantize(system: System, rows: Floats | None, name: str, seed: int = 0) -> P
             assembly = _choose(plan, Judge(plan, trial, long), headroom)
         findings = _examine(plan, assembly.program, box, region)
         tolerance = np.array([output.tolerance for output in plan.interface.outputs])
-        is_finest = not assembly.choices.widths and not assembly.choices.segment_bits
+        choices = assembly.choices
+        is_finest = not (choices.widths or choices.segment_bits or choices.direct)
         if region is None and attempt < ATTEMPTS and not is_finest:
             tolerance *= SEARCH_HEADROOM
         over = [(f.errors.where_agreed[:, :outputs] > tolerance).any(axis=1) for f in findings]

@@ -10,6 +10,8 @@ from codegen.graph.functions import FUNCTIONS, Smooth
 
 SEGMENT_BITS = range(3, 15)
 """A table has a power of two of segments, so that one saturating instruction holds its index."""
+DIRECT = 12
+"""A direct table has 2^this segments, and is read at the nearest entry with no interpolation."""
 ENTRY_PEAK = 2**26
 TAIL_SHARE = 0.25
 """A flat tail is cut off where it moves by this share of the interpolation error."""
@@ -116,7 +118,9 @@ def _domain(
 
 
 @lru_cache(maxsize=256)
-def design(name: str, low: float, high: float, step: float, segment_bits: int) -> Design:
+def design(
+    name: str, low: float, high: float, step: float, segment_bits: int, direct: bool = False
+) -> Design:
     """A table for arguments in low..high with entries in units of about `step`.
 
     It gets fewer segments than asked for where the entries' rounding would hide the gain.
@@ -127,7 +131,7 @@ def design(name: str, low: float, high: float, step: float, segment_bits: int) -
     lowest, highest = (float(end) for end in function.value_range(np.array(low), np.array(high)))
     step = max(step, max(-lowest, highest) / ENTRY_PEAK)
     start, stop, sag = _domain(function, low, high, 1 << segment_bits, step)
-    if sag < step / 8 and segment_bits > SEGMENT_BITS[0]:
+    if not direct and sag < step / 8 and segment_bits > SEGMENT_BITS[0]:
         return design(name, low, high, step, segment_bits - 1)
 
     knots = np.linspace(start, stop, (1 << segment_bits) + 1)
@@ -140,7 +144,7 @@ def design(name: str, low: float, high: float, step: float, segment_bits: int) -
         entries = np.rint(values / step).astype(np.int64)
         rise = max(1, int(abs(np.diff(entries)).max()))
         # The position needs enough bits to split a segment's rise, and their product must fit.
-        needed = max(0, int(np.ceil(np.log2(rise / max(sag / step / 4, 0.5)))))
+        needed = 0 if direct else max(0, int(np.ceil(np.log2(rise / max(sag / step / 4, 0.5)))))
         room = min(31 - (rise + 1).bit_length(), 30 - segment_bits)
         if room >= needed - 1:
             error = max(sag, step)
