@@ -132,6 +132,12 @@ def test_layers_take_their_speed_form_while_the_part_has_room(tmp_path):
     assert build_firmware("stm32f103", sources, "model", tmp_path).flash <= 64 * 1024
 
 
+def test_a_program_with_a_period_leaves_room_for_the_stand_alone_loop():
+    program = network((4, 64, 60, 60, 4))
+    assert manifest(program, "stm32f103")["form"] == "speed"
+    assert manifest(program.changed(period=0.01), "stm32f103")["form"] == "mixed"
+
+
 def test_the_arm9_step_stays_in_its_cache(tmp_path):
     program = network((20, 20, 20, 20, 20, 20))
     assert set(kernels(program, "s3c2410", "speed")) == {"shifts", "packed"}

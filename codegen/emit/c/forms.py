@@ -18,6 +18,8 @@ from codegen.targets.catalog import Board, Core
 
 FIRMWARE_BYTES = 4096
 """Flash left for start-up, drivers and the link."""
+LOOP_FIRMWARE_BYTES = 12_288
+"""A program with a period may also get a stand-alone loop, with its peripherals and CANopen."""
 ARM9_CODE_BYTES = 12_000
 """The step then stays in the ARM920T's 16 kB instruction cache, beside its caller."""
 
@@ -64,10 +66,12 @@ def choose_form(
         step = lower(program, proof, interface, style, interface.namespace())
         return Form(optimize or "speed", step, None, effort.has_line_tables)
 
+    room = board.flash - (LOOP_FIRMWARE_BYTES if program.period else FIRMWARE_BYTES)
+
     def fits(size: Footprint) -> bool:
         # Overflowing the cache would make the code slower, so not even "speed" may do that.
         in_cache = board.core != "arm9" or size.code <= ARM9_CODE_BYTES
-        return in_cache and (optimize == "speed" or size.flash <= board.flash - FIRMWARE_BYTES)
+        return in_cache and (optimize == "speed" or size.flash <= room)
 
     attempt = partial(_Attempt, program, proof, interface, board.core)
     if optimize == "size":
