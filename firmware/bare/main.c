@@ -33,9 +33,10 @@ bool fw_line_is_silent(void)
     return fw_millisecond_passed() && ++quiet_ms > SILENCE_MS;
 }
 
-bool fw_loop_is_armed(void)
+bool fw_loop_admits(uint16_t command)
 {
-    return false;
+    (void)command;
+    return true;
 }
 
 uint16_t fw_loop_execute(uint16_t command, uint16_t count)

@@ -43,7 +43,7 @@ static void run(uint32_t vectors)
 
 static uint16_t execute(uint16_t command, uint16_t count)
 {
-    if ((command == COMMAND_RESET || command == COMMAND_RUN) && fw_loop_is_armed()) {
+    if (!fw_loop_admits(command)) {
         return RESULT_ARMED;
     }
     switch (command) {

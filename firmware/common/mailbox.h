@@ -19,7 +19,7 @@ const uint16_t *fw_take_words(int32_t *words, const uint16_t *registers, uint32_
 uint16_t *fw_put_word(uint16_t *registers, uint32_t word);
 
 /* What the mailbox asks of the control loop. bare/ answers for an image that has none. */
-bool fw_loop_is_armed(void);
+bool fw_loop_admits(uint16_t command); /* asked once for each command */
 uint16_t fw_loop_execute(uint16_t command, uint16_t count);
 void fw_loop_take_snapshot(void);
 void fw_loop_take_feed(void);

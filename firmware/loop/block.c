@@ -5,6 +5,25 @@
 
 static uint16_t *const block = &fw_mailbox[MAILBOX_LOOP_START];
 
+/* If the run switch closes during verification, the host's next command may be a set of test
+ * parameters. So none are taken from a host that was testing in the last 10 s and has not armed. */
+bool fw_loop_admits(uint16_t command)
+{
+    enum { TESTING_STEPS = 10000000 / TICK_US / TICKS_PER_PERIOD + 2 };
+    static uint32_t tested_at = -TESTING_STEPS;
+    bool tests = command == COMMAND_RESET || command == COMMAND_RUN;
+    bool arms = command == COMMAND_ARM || command == COMMAND_DRIVE;
+
+    if (fw_loop_is_armed()) {
+        bool was_testing = fw_loop.step - tested_at < TESTING_STEPS;
+        return !(tests || arms || (command == COMMAND_SET_PARAMETERS && was_testing));
+    }
+    if (tests || arms) {
+        tested_at = fw_loop.step - (arms ? TESTING_STEPS : 0);
+    }
+    return true;
+}
+
 uint16_t fw_loop_execute(uint16_t command, uint16_t count)
 {
     if (command == COMMAND_DISARM) {
@@ -13,9 +32,6 @@ uint16_t fw_loop_execute(uint16_t command, uint16_t count)
     }
     if (command != COMMAND_ARM && command != COMMAND_DRIVE) {
         return RESULT_UNKNOWN_COMMAND;
-    }
-    if (fw_loop_is_armed()) {
-        return RESULT_ARMED;
     }
     if (command == COMMAND_ARM) {
         if (count != 0 && count != MAILBOX_PARAMETERS) {

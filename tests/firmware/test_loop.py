@@ -135,6 +135,21 @@ def test_a_running_board_refuses_verification_until_it_is_disarmed(board):
     assert is_at(rig, SAFE)
 
 
+def test_a_switch_that_closes_during_verification_lets_no_test_parameters_in():
+    bench = Bench(rig := new_rig("lpc1768"))
+    rig.sense({"level": 8})
+    bench.link.reset()
+    rig.close_switch()
+    steps_until(bench, Mode.RUNNING)
+    with pytest.raises(ArmedError):
+        bench.link.set_parameters([0, 999])
+    rig.chip.run_for(10.1)
+    assert is_at(rig, AT_8)
+    bench.link.set_parameters([0, 999])  # By now it is someone who tunes.
+    bench.next_step()
+    assert is_at(rig, AT_8 | {"speed": 4})
+
+
 def test_arming_forgets_what_verification_left_behind():
     bench = Bench(new_rig("stm32f103"))
     bench.link.set_parameters([0, 999])
