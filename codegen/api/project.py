@@ -24,10 +24,11 @@ from codegen.program.checker import check
 from codegen.program.program import Program
 from codegen.program.signals import decode, defaults, encode
 from codegen.program.status import Status
+from codegen.program.thinning import thinned
 from codegen.program.vectors import Vectors, as_text, from_text
 from codegen.project import store
 from codegen.project.settings import Settings, read_settings
-from codegen.targets.catalog import PORTABLE, TARGETS, require_target
+from codegen.targets.catalog import PLC, PORTABLE, TARGETS, require_target
 
 if TYPE_CHECKING:
     from codegen.api.comparing import Comparison
@@ -228,6 +229,8 @@ class Project:
         try:
             if not port:
                 verdict = verdict.changed(build=artifacts.ensure_built(vectors.inputs))
+            if target == PLC and not (port or count):
+                vectors = thinned(program, vectors)
             with self.connect(target, port) as link:
                 found = compare(link, program, vectors, count)
         except CheckError as error:

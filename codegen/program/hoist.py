@@ -39,7 +39,7 @@ def _bodies(program: Program) -> list[Body]:
     return [*program.routines, program]
 
 
-def _runs(program: Program) -> Counter[int]:
+def routine_runs(program: Program) -> Counter[int]:
     """How often each routine runs in a step."""
     runs = Counter({len(program.routines): 1})
     for number, body in reversed(list(enumerate(_bodies(program)))):
@@ -51,7 +51,7 @@ def _runs(program: Program) -> Counter[int]:
 class _Pass:
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._runs = _runs(program)
+        self._runs = routine_runs(program)
         self._proved: list[tuple[Routine, Range]] = []
         self._numbers: dict[str, int] = {}
 
