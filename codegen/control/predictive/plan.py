@@ -14,7 +14,7 @@ from codegen.graph.value import Operand, Value, as_value
 from codegen.program.status import Status
 
 MOST_PREDICTIONS = 10_000
-TOLERANCE = 0.0003
+TOLERANCE = 0.001
 """Of one predicted step in integers, as a share of each state's range."""
 
 

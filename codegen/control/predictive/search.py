@@ -7,6 +7,8 @@ without changing a bit. A range has a row of lower ends and a row of upper ends.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 
 import numpy as np
 
@@ -81,21 +83,23 @@ class Problem:
         return build.clip(following, self.reach[0], self.reach[1]).named("predicted")
 
     def score(self, state: Value, action: Value, reference: Value) -> Value:
+        """The cost; then, if there are limits, the violation and whether there is one."""
         cost = build.join([self.cost(state, action, reference)]).named("cost")
         if cost.size != 1:
             raise InputError(f"the cost must be one number, not {cost.size}: sum its terms")
         if not self.limited.size:
             return cost
-        watched = state.reshape(-1)[self.limited]
-        excess = abs(watched - build.clip(watched, *self.limits[:, self.limited]))
-        return build.join([cost, (excess / self.widths[self.limited]).sum().named("violation")])
+        side, which = np.nonzero(np.isfinite(self.limits))
+        beyond = (state.reshape(-1)[which] - self.limits[side, which]) * (2.0 * side - 1)
+        violation = (build.relu(beyond) / self.widths[which]).sum().named("violation")
+        return build.join([cost, violation, reduce(or_, beyond > 0)])
 
 
 class Search:
     def __init__(self, problem: Problem, horizon: int, tolerances: Floats) -> None:
         self._problem, self._tolerances = problem, tolerances
         self._prediction, self._score = problem.trace(problem.predict), problem.trace(problem.score)
-        low, high = intervals(simplify(self._score))[-1]
+        low, high = (end[:2] for end in intervals(simplify(self._score))[-1])
         if not np.isfinite([low, high]).all():
             raise InputError("the cost has no bound within the ranges of the state and reference")
         low[1:] = 0
@@ -137,7 +141,12 @@ class Search:
             return build.inline(self._prediction, build.join([state, choice]))
 
         def score(_: Value, tally: Value, given: Value) -> Value:
-            return build.clip(tally + build.inline(self._score, given), *tallies).named("tally")
+            added = build.inline(self._score, given)
+            total = build.clip(tally + added[:2], tallies[0], tallies[1]).named("tally")
+            if not problem.limited.size:
+                return total
+            # Within the limits nothing is added, so that rounding never passes for a violation.
+            return build.join([total[0], build.where(added[2], total[1], tally[1])])
 
         ranges = [problem.reach, problem.numbers, problem.references]
         state = _loop(1, predict, state, problem.reach, choice, ranges[1:], self._tolerances)
