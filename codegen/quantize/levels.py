@@ -19,6 +19,7 @@ SHORT_FROM = 24
 """A sum of fewer products than this is no faster with 13-bit weights."""
 CYCLES = dict(zip(Width, (2.2, 2.4, 2.7, 3.1, 7.7), strict=True))
 """Roughly, for one product."""
+LONG_GRAPH, LONG_GRAPH_MOVES = 120, 6
 NEGLIGIBLE = 0.002
 """No precision is given up to save less than this share of the time."""
 
@@ -27,6 +28,11 @@ class Move(NamedTuple):
     saving: float
     stage: Stage
     width: Width
+
+
+def is_long(plan: Plan) -> bool:
+    """Whether the step has so many stages that only a few trial programs can be afforded."""
+    return len(plan.graph.nodes) > LONG_GRAPH
 
 
 def _moves(plan: Plan, assembly: Assembly) -> list[Move]:
@@ -137,7 +143,8 @@ def cheapest(plan: Plan, judge: Judge, headroom: float) -> Assembly:
         # Reading the nearest entry saves about 8 cycles, which repays so large a table only here.
         if lookups >= 1 << DIRECT and accepts(tried := choices._replace(direct=frozenset([stage]))):
             choices = tried
-    choices = _descend(_moves(plan, best), choices, accepts)
+    moves = _moves(plan, best)[: LONG_GRAPH_MOVES if is_long(plan) else None]
+    choices = _descend(moves, choices, accepts)
     allowed = np.minimum(allowed, np.maximum(TABLE_HEADROOM, 1.15 * scores))
     _shrink_tables(best, choices, accepts)
     return best

@@ -15,12 +15,12 @@ from codegen.program.checker import check
 from codegen.program.hoist import hoist
 from codegen.program.program import Program
 from codegen.quantize import measure
-from codegen.quantize.assemble import Assembly, Plan
+from codegen.quantize.assemble import Assembly, Choices, Plan
 from codegen.quantize.bound import error_bounds, error_shares
 from codegen.quantize.climb import sample_box
 from codegen.quantize.interface import choose_interface, spans
 from codegen.quantize.judge import LONG_RUN, SHORT_RUN, FreeRuns, Judge
-from codegen.quantize.levels import cheapest, forgone
+from codegen.quantize.levels import cheapest, forgone, is_long
 from codegen.quantize.measure import Errors, Trial
 from codegen.quantize.survey import CALIBRATION_ROWS, Survey, survey_all, thin, work
 from codegen.quantize.wants import precise_rows
@@ -52,10 +52,20 @@ def _plan(
     return Plan(name, system, graph, surveys, precise, interface)
 
 
-def _choose(plan: Plan, judge: Judge, headroom: float) -> Assembly:
-    """Prefers formats that are proved never to saturate, unless tight ones are faster."""
+def _choose(plan: Plan, judge: Judge, headroom: float, earlier: Choices | None = None) -> Assembly:
+    """Prefers formats that are proved never to saturate, unless tight ones are faster.
+
+    A long graph is searched once: it keeps the `earlier` choices for as long as they pass.
+    """
     roomy = replace(plan, surveys={key: survey.roomy() for key, survey in plan.surveys.items()})
+    outputs = len(plan.system.outputs)
+    if earlier and is_long(plan):
+        assembly = Assembly(roomy, earlier)
+        if judge.scores(assembly.program)[:outputs].max() <= headroom:
+            return assembly
     assembly = cheapest(roomy, judge, headroom)
+    if is_long(plan) and judge.scores(assembly.program)[:outputs].max() <= headroom:
+        return assembly
     differs = any(
         (np.ptp(wide, axis=0) > 1.5 * np.ptp(tight, axis=0)).any()
         for key, survey in plan.surveys.items()
@@ -63,7 +73,7 @@ def _choose(plan: Plan, judge: Judge, headroom: float) -> Assembly:
     )
     if differs and (lost := forgone(plan, assembly)):
         tight = cheapest(plan, judge, headroom)
-        failed = judge.scores(assembly.program)[: len(plan.system.outputs)].max() > 1
+        failed = judge.scores(assembly.program)[:outputs].max() > 1
         return tight if failed or forgone(plan, tight) < lost else assembly
     return assembly
 
@@ -139,12 +149,13 @@ def quantize(system: System, rows: Floats | None, name: str, seed: int = 0) -> P
 
     suspects, expected = box[:0], evaluate(system.folded, on_rows)[:, :outputs]
     plan = _plan(name, system, graph, expected, survey_all(graph, typical, suspects, rng))
+    choices = None
     for attempt in range(1, ATTEMPTS + 1):
         trial = Trial(plan, sample)
         short, long = (
             FreeRuns(plan, on_rows, expected, length) for length in (SHORT_RUN, LONG_RUN)
         )
-        assembly = _choose(plan, Judge(plan, trial, short), headroom)
+        assembly = _choose(plan, Judge(plan, trial, short), headroom, choices)
         # Short runs side by side are much quicker to judge, but can miss a slow drift.
         if long.drift(assembly.program).max() > 1:
             assembly = _choose(plan, Judge(plan, trial, long), headroom)
