@@ -2,7 +2,7 @@
 
 import difflib
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from codegen.host.wiring.drive import Drive, plan_drive
 from codegen.host.wiring.timing import Tick, choose_tick, default_watchdog
 from codegen.program.program import Program
 from codegen.program.signals import Signal
-from codegen.project.bindings import Binding, BoardEntry
+from codegen.project.bindings import Binding, BoardEntry, InputBinding
 from codegen.project.settings import FILE
 from codegen.targets.pins import PWM_MOST_COUNTS
 
@@ -81,6 +81,7 @@ def wire(
 
 
 def _wire(entry: BoardEntry, program: Program, period: float, target: str, folder: Path) -> Wiring:
+    entry = entry.changed(inputs=tuple(_spelt_out(entry.inputs, program)))
     _check_names(entry, program)
     pins, tick = PinClaims(target), choose_tick(period, entry.drive is not None)
     drive = plan_drive(entry, tick.period_us, pins)
@@ -114,6 +115,16 @@ def _wire(entry: BoardEntry, program: Program, period: float, target: str, folde
     if drive:
         list(drive.transfers())  # Each value must fit its object.
     return wiring
+
+
+def _spelt_out(bindings: Sequence[InputBinding], program: Program) -> Iterator[InputBinding]:
+    """A host's NAME* stands for each input that begins so and has no binding of its own."""
+    named = {binding.name for binding in bindings}
+    free = [signal.name for signal in program.inputs if signal.name not in named]
+    for binding in bindings:
+        is_pattern = binding.host and binding.name.endswith("*")
+        matches = [name for name in free if is_pattern and name.startswith(binding.name[:-1])]
+        yield from (binding.changed(name=name) for name in matches or [binding.name])
 
 
 def _check_names(entry: BoardEntry, program: Program) -> None:

@@ -62,6 +62,12 @@ def test_a_binding_that_cannot_work_is_refused(board, variant, place, change, me
         wired(board, entry)
 
 
+def test_a_star_gives_the_host_every_input_that_has_no_binding_of_its_own():
+    entry = bindings(STM)
+    entry["inputs"][0] = {"name": "*", "host": True}
+    assert [sensor.kind for sensor in wired(STM, entry).inputs] == ["host", "function"]
+
+
 def test_a_function_of_the_wrong_type_does_not_compile(tmp_path):
     entry = bindings(STM)
     entry["inputs"][1]["function"] = "wrong"
