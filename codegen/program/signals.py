@@ -35,6 +35,8 @@ class Output(Signal):
     """The worst error that a search of the whole input box found."""
     error_bound: float | None = None
     no_bound_reason: str = ""
+    error_shares: dict[str, float] = {}  # noqa: RUF012
+    """By stage, its estimated share of the error at the worst points. Under 1 % is left out."""
 
 
 def limits(signals: Sequence[Signal]) -> tuple[Ints, Ints]:

@@ -123,6 +123,8 @@ def error_bounds(plan: Plan, assembly: Assembly, measured: Floats) -> list[Bound
 def error_shares(plan: Plan, assembly: Assembly, points: Floats) -> dict[str, Floats]:
     """About the most that each stage adds to each output's error at these points."""
     shares: dict[str, Floats] = {}
+    if _unrolled(plan.graph)[0] > MOST_NODES:
+        return shares
     tape = Tape(plan, assembly, points, points)
     for step, gain in _influences(tape, len(plan.system.outputs)):
         if step.undecided is None:

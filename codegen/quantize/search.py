@@ -92,7 +92,7 @@ def _failure(plan: Plan, assembly: Assembly, points: Floats) -> CheckError:
     number = int(np.argmax(errors.max(axis=0) / [output.tolerance for output in outputs]))
     output, worst = outputs[number], errors[:, number].max()
     shares = error_shares(plan, assembly, points[np.argsort(-errors[:, number])[:4]])
-    stage = max(shares, key=lambda stage: shares[stage][number])
+    stage = max(shares, key=lambda stage: shares[stage][number], default="loop")
     remedies = {
         "input rounding": "narrow the inputs' ranges or give them a finer resolution",
         "output rounding": "give the output a finer resolution",
@@ -115,12 +115,23 @@ def _stated(plan: Plan, assembly: Assembly, findings: list[Finding]) -> Program:
     outputs = assembly.program.outputs
     worst = np.array([f.errors.where_agreed.max(axis=0)[: len(outputs)] for f in findings])
     where_due, anywhere = worst[[f.due for f in findings]].max(axis=0), worst.max(axis=0)
-    figures = zip(outputs, where_due, anywhere, error_bounds(plan, assembly, anywhere), strict=True)
+    bounds = error_bounds(plan, assembly, anywhere)
+    peaks = [f.points[f.errors.where_agreed.argmax(axis=0)] for f in findings if f.due]
+    shares = error_shares(plan, assembly, np.vstack(peaks)[:64])
+    total = np.maximum(sum(shares.values(), np.zeros(len(outputs))), 1e-300)
     stated = (
         output.changed(
-            error_on_rows=due, error_measured=box, error_bound=bound, no_bound_reason=why
+            error_on_rows=where_due[i],
+            error_measured=anywhere[i],
+            error_bound=bounds[i].value,
+            no_bound_reason=bounds[i].reason,
+            error_shares={
+                stage: round(part[i] / total[i], 2)
+                for stage, part in shares.items()
+                if part[i] >= 0.01 * total[i]
+            },
         )
-        for output, due, box, (bound, why) in figures
+        for i, output in enumerate(outputs)
     )
     return assembly.program.changed(outputs=tuple(stated))
 
