@@ -91,7 +91,9 @@ class Writer:
         remaining = iter(given)
         for op in operations:
             is_read = isinstance(op, ops.Read)
-            values.append(next(remaining) if is_read else self.add(op, [values[a] for a in op.args]))
+            values.append(
+                next(remaining) if is_read else self.add(op, [values[a] for a in op.args])
+            )
         return values
 
     def constant(self, values: Ints, stage: str) -> Ints:

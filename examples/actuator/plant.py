@@ -44,7 +44,9 @@ class Actuator:
             self.inlet += SUBSTEP / VALVE_LAG * ((valves > 0.5) - self.inlet)
             self.outlet += SUBSTEP / VALVE_LAG * ((valves < -0.5) - self.outlet)
             p = self.pressure
-            flow = 60 * self.inlet * np.sqrt(1 - p / SUPPLY) - 80 * self.outlet * np.sqrt(p / SUPPLY)
+            flow = 60 * self.inlet * np.sqrt(1 - p / SUPPLY) - 80 * self.outlet * np.sqrt(
+                p / SUPPLY
+            )
             squeeze = 0.002 * p * np.outer(self.rate, [-1, 1])
             self.pressure = np.clip(p + SUBSTEP * (flow - 0.02 * p + squeeze), 0, SUPPLY)
             a, b = self.pressure.T

@@ -1,7 +1,6 @@
 """What the model sees. Training and the emitted code both compute it from this one function."""
 
-from codegen.graph.build import clip
-from codegen.graph.value import Value
+from codegen.control import Value, clip
 
 
 def features(goal: Value, position: Value, speed: Value, last_u: Value) -> list[Value]:

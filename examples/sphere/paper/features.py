@@ -1,6 +1,6 @@
 """The paper's two inputs. It knows one goal only, the 10 m of the operator's runs."""
 
-from codegen.graph.value import Value
+from codegen.control import Value
 
 
 def features(goal: Value, position: Value, speed: Value, last_u: Value) -> list[Value]:
