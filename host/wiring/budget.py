@@ -6,7 +6,7 @@ from codegen.errors import CheckError, InputError
 from codegen.host.wiring.plan import Wiring
 from codegen.targets.catalog import BOARDS
 
-LINK_CYCLES = 15_000
+LINK_CYCLES = 25_000
 """A step may have to wait while the longest frame is checked and answered."""
 CHANNEL_CYCLES = 500
 ADC_SECONDS, DRIVE_SECONDS = 12e-6, 400e-6

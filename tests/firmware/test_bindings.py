@@ -149,12 +149,12 @@ def test_bad_bindings_are_bad_input_and_build_nothing(press, old, new, message):
 
 
 def test_a_period_that_cannot_be_kept_is_refused_with_figures(press):
-    edit(press, "period = 0.05", "period = 0.0002")
+    edit(press, "period = 0.05", "period = 0.00025")
     press.train()
-    with pytest.raises(CheckError, match=r"0\.2 ms on the stm32f103: .* cycles .* has 14,400"):
+    with pytest.raises(CheckError, match=r"0\.25 ms on the stm32f103: .* cycles .* has 18,000"):
         press.build(STM)
     assert not list(press.folder.rglob("*.bin"))
-    assert press.build(S3C).worst_cycles < 40_560
+    assert press.build(S3C).worst_cycles < 50_700
 
 
 @each_board

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+import unicorn
 from support.firmware import each_board
 from support.rigs import (
     HANG,
@@ -28,8 +29,9 @@ from codegen.host.emulator.rig import Rig
 from codegen.host.emulator.rig.bench import Bench
 from codegen.host.link import ArmedError, Link
 from codegen.host.toolchain import zig_toolchain
+from codegen.host.wiring import budget
 from codegen.program.status import INVALID_CODE
-from codegen.targets.mailbox import Command, Fault, Mode
+from codegen.targets.mailbox import MAX_READ, MAX_WRITE, Command, Fault, Mode
 
 AT_8 = {"flow": 8, "valve": 1, "speed": 3}
 NO_OUTPUTS = np.zeros(3, int)
@@ -281,3 +283,23 @@ def test_a_bare_board_verifies_over_its_port(board, variant):
     with Server(CHIPS[board](image, symbols)) as server, Link(server.port) as link:
         reply = link.run(np.column_stack([values, 0 * values]))
     assert (reply.outputs[:, 2].tolist(), reply.cycles) == ((values - 5000).tolist(), 0)
+
+
+@each_board
+def test_the_periods_allowances_cover_three_cycles_for_each_instruction(board):
+    bench = running(rig := new_rig(board))
+    poll, stretches = loop_firmware(board)[2]["fw_loop_poll"] & ~1, [0]
+
+    def count(_cpu, address, *_):
+        stretches.extend([0] * (address == poll))
+        stretches[-1] += 1
+
+    rig.chip.cpu.hook_add(unicorn.UC_HOOK_CODE, count)
+    rig.chip.cpu.ctl_flush_tb()
+    bench.next_step()
+    wiring, step = rig.wiring, max(stretches)
+    bench.link.registers.read(16, MAX_READ)
+    bench.link.registers.write(16, range(MAX_WRITE))
+    channels = len(wiring.sensors) + len(wiring.outputs) + len(wiring.actuators)
+    assert 300 < 3 * step <= channels * budget.CHANNEL_CYCLES
+    assert 3 * step < 3 * max(stretches) <= budget.LINK_CYCLES
