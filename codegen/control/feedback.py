@@ -91,13 +91,13 @@ def pid(
     wanted = before + increment
     # The integral may carry the output up to a limit, and never past it.
     beyond = (wanted > high) & (increment > 0) | (wanted < low) & (increment < 0)
-    stopped = integral.value + clip(increment, clip(low - before, high=0), clip(high - before, 0))
+    allowed = clip(wanted, clip(before, high=low), clip(before, low=high))
     if manual is not None and manual_output is not None:
         by_hand = manual > 0.5
         wanted = where(by_hand, manual_output, wanted)
-        stopped = where(by_hand, clip(manual_output, low, high) - direct, stopped)
+        allowed = where(by_hand, clip(manual_output, low, high), allowed)
         beyond |= by_hand
-    integral.add(increment, beyond, stopped)
+    integral.add(increment, beyond, allowed - direct)
     return limit(wanted, low, high).named(name)
 
 

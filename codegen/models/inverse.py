@@ -78,7 +78,10 @@ def train_inverse(
     plan = plan_scoring(ModelSettings(holdout=_share(settings)), commands, seed)
     scored = plan.held_out[0] if plan.held_out else np.arange(len(poses))
     used = np.delete(commands, scored, axis=0) if plan.held_out else commands
-    rng, box = np.random.default_rng([seed, 3]), (machine.direct.graph.low, machine.direct.graph.high)
+    rng, box = (
+        np.random.default_rng([seed, 3]),
+        (machine.direct.graph.low, machine.direct.graph.high),
+    )
     with threadpool_limits(1):
         tried = evaluate(trace(machine.allowed, *box), _between(used, rng))
         reached = evaluate(machine.direct.graph, tried)
