@@ -13,6 +13,7 @@ from codegen.models.settings import ModelSettings
 CROSS_VALIDATE_BELOW = 500
 FOLDS = 5
 HOLDOUT = 0.2
+SAMPLE_ROWS = 400
 TRAINING_ROWS = "training rows, none held out"
 
 
@@ -30,10 +31,18 @@ class Score(Record):
     method: str
 
 
-def score(name: str, unit: str, measured: Floats, predicted: Floats, method: str) -> Score:
+class SampledScore(Score):
+    """With (measured, predicted) for evenly spaced scored rows, and for the worst one."""
+
+    sample: tuple[tuple[float, float], ...]
+
+
+def score(name: str, unit: str, measured: Floats, predicted: Floats, method: str) -> SampledScore:
     errors = abs(predicted - measured)
     rms, spread = _rms(errors), _rms(measured - measured.mean())
-    return Score(
+    spaced = np.linspace(0, len(errors) - 1, SAMPLE_ROWS - 1).round().astype(int)
+    kept = np.union1d(spaced, errors.argmax())
+    return SampledScore(
         name=name,
         unit=unit,
         r2=1 - (rms / spread) ** 2 if np.ptp(measured) else None,
@@ -42,6 +51,7 @@ def score(name: str, unit: str, measured: Floats, predicted: Floats, method: str
         worst_error=errors.max(),
         rows=len(errors),
         method=method,
+        sample=tuple(zip(measured[kept].tolist(), predicted[kept].tolist(), strict=True)),
     )
 
 
