@@ -17,7 +17,7 @@ from codegen.models.jobs import Report, part, run_jobs, silent
 from codegen.models.learner import Fit, Learner
 from codegen.models.mlp import NetworkLearner
 from codegen.models.scaling import Scaling
-from codegen.models.scores import TRAINING_ROWS, Outcome, Plan, Score, plan_scoring, score
+from codegen.models.scores import TRAINING_ROWS, Outcome, Plan, SampledScore, plan_scoring, score
 from codegen.models.settings import ModelSettings
 
 DEFAULT_TOLERANCE = 1e-3
@@ -26,7 +26,7 @@ DEFAULT_TOLERANCE = 1e-3
 
 class Trained(NamedTuple):
     system: System
-    scores: tuple[Score, ...]
+    scores: tuple[SampledScore, ...]
 
 
 def train_model(
