@@ -20,7 +20,7 @@ from codegen.graph.system import Result, System, Variable
 from codegen.importers.state_ranges import ImportedModel
 from codegen.models.far import far_check
 from codegen.models.logged import train_logged
-from codegen.models.scores import Score
+from codegen.models.scores import SampledScore
 from codegen.models.train import train_model
 from codegen.project import store
 from codegen.project.settings import FILE, InputEntry, ModelEntry, OutputEntry, Settings
@@ -34,7 +34,7 @@ class FittedModel(Record):
     key: str
     """The digest of all that went into it, so that it is trained again only when that changes."""
     system: System
-    scores: tuple[Score, ...] = ()
+    scores: tuple[SampledScore, ...] = ()
 
 
 class FittedModels(Record):
