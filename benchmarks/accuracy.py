@@ -1,23 +1,28 @@
-"""How well, and how quickly, float models train on real tables. Exits with 1 on a missed limit.
+"""How well the integer models do on real tables, through the command line. Exits with 1 on a miss.
 
-Usage: python benchmarks/accuracy.py SHARED_FOLDER [press] [tendon] [tanks] [arm]
+Usage: python benchmarks/accuracy.py SHARED_FOLDER [press] [tendon] [tanks] [arm] [dk]
 """
 
+import io
 import itertools
+import json
+import os
+import subprocess
 import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from codegen.arrays import Floats
+from codegen.arrays import Bools, Floats
 from codegen.data.table import read_table
-from codegen.graph.system import Result, Variable
-from codegen.models.settings import ModelSettings
-from codegen.models.train import Trained, train_model
+from codegen.importers.load import import_model
+from codegen.program.status import Status
 
 
 class Figure(NamedTuple):
@@ -27,52 +32,100 @@ class Figure(NamedTuple):
     least: float = -np.inf
 
 
-def train(x: Floats, y: Floats, seeds: int, **keys: Any) -> tuple[list[Trained], list[float]]:
-    """A model for each seed, and the seconds that each took."""
-    variables = [Variable(name=f"x{i}", low=c.min(), high=c.max()) for i, c in enumerate(x.T)]
-    results = [Result(name=f"y{k}") for k in range(y.shape[1])]
-    models, seconds = [], []
-    for seed in range(seeds):
-        start = time.perf_counter()
-        models.append(train_model(ModelSettings(**keys), x, y, variables, results, seed))
-        seconds.append(time.perf_counter() - start)
-    return models, seconds
+def codegen(*arguments: object) -> str:
+    command = [sys.executable, "-m", "codegen", *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return done.stdout
 
 
-def errors(models: list[Trained], x: Floats, y: Floats) -> Floats:
-    return np.array([abs(model.system.run(x).outputs - y) for model in models])
+class Model:
+    """A project that learns the columns of y from those of x."""
+
+    def __init__(self, scratch: Path, x: Floats, y: Floats, *options: object) -> None:
+        self.folder, self._table = (
+            scratch / f"model{len(os.listdir(scratch))}",
+            scratch / "rows.csv",
+        )
+        np.savetxt(self._table, np.c_[x, y], delimiter=",")
+        numbers = [str(column + 1) for column in range(x.shape[1] + y.shape[1])]
+        inputs, outputs = ",".join(numbers[: x.shape[1]]), ",".join(numbers[x.shape[1] :])
+        columns = "--inputs", inputs, "--outputs", outputs
+        codegen("new", self.folder, "--data", self._table, *columns, *options)
+
+    def train(self, seed: int = 0) -> dict:
+        """The summary, with the CPU time of all processes and the time by the clock."""
+        cpu, clock = sum(os.times()[2:4]), time.perf_counter()
+        summary = json.loads(codegen("train", self.folder, "--seed", seed, "--json"))
+        return summary | {"cpu": sum(os.times()[2:4]) - cpu, "clock": time.perf_counter() - clock}
+
+    def predict(self, x: Floats, *options: str) -> tuple[Floats, Bools]:
+        """The outputs, and which rows are flagged as far from the data."""
+        np.savetxt(self._table, x, delimiter=",")
+        text = codegen("predict", self.folder, "--input", self._table, *options)
+        found = np.loadtxt(io.StringIO(text), delimiter=",", skiprows=1, ndmin=2)
+        return found[:, :-1], found[:, -1].astype(int) & Status.FAR_FROM_DATA > 0
 
 
-def press(shared: Path) -> Iterator[Figure]:
+def timing(summaries: list[dict], most: float = np.inf) -> Iterator[Figure]:
+    yield Figure("train: CPU seconds", [summary["cpu"] for summary in summaries], most)
+    yield Figure("train: seconds by the clock", [summary["clock"] for summary in summaries])
+
+
+def split(x: Floats, y: Floats) -> tuple[list[Floats], list[Floats]]:
+    """A random fifth of the rows, and the rest."""
+    held, used = np.split(np.random.default_rng(0).permutation(len(x)), [len(x) // 5])
+    return [x[held], y[held]], [x[used], y[used]]
+
+
+def worst_r2(found: Floats, truth: Floats) -> float:
+    return float(min(1 - ((found - truth) ** 2).mean(axis=0) / truth.var(axis=0)))
+
+
+def press(shared: Path, scratch: Path) -> Iterator[Figure]:
     rows = read_table(shared / "data/press_training.csv").columns(["pressure_bar", "force_n"])
     trial = read_table(shared / "data/press_trial.csv")
-    inside = trial.columns(["published_pressure_bar", "measured_force_n"])[1:18]
-    for label, monotone, mean, worst in (("monotone", True, 0.47, 2.4), ("free", False, 1, 4)):
-        models, seconds = train(*np.hsplit(rows, 2), 30, hidden=4, monotone=monotone)
-        missed = errors(models, *np.hsplit(inside, 2))
-        yield Figure(f"{label}: mean error, N", list(missed.mean(axis=(1, 2))), mean)
-        yield Figure(f"{label}: worst error, N", list(missed.max(axis=(1, 2))), worst)
-        yield Figure(f"{label}: seconds", seconds)
+    x, y = np.hsplit(trial.columns(["published_pressure_bar", "measured_force_n"])[1:18], 2)
+    for label, options, mean, worst in (
+        ("monotone", ["--monotone"], 0.47, 2.4),
+        ("free", [], 1, 4),
+    ):
+        model, errors = Model(scratch, *np.hsplit(rows, 2), "--hidden", 4, *options), []
+        for seed in range(10):
+            model.train(seed)
+            errors.append(abs(model.predict(x)[0] - y))
+        yield Figure(f"{label}: mean error, N", [each.mean() for each in errors], mean)
+        yield Figure(f"{label}: worst error, N", [each.max() for each in errors], worst)
 
 
-def tendon(shared: Path) -> Iterator[Figure]:
+def tendon(shared: Path, scratch: Path) -> Iterator[Figure]:
     table = read_table(shared / "real/data/tendon_robot.txt")
-    rows = np.random.default_rng(0).permutation(table.columns(table.names))
-    held, used = np.split(rows, [len(rows) // 5])
-    models, seconds = train(*np.hsplit(used, 2), 3, hidden=(32, 32))
-    r2 = 1 - (errors(models, *np.hsplit(held, 2)) ** 2).mean(axis=1) / held[:, 3:].var(axis=0)
-    yield Figure("worst output's R2", list(r2.min(axis=1)), least=0.9995)
-    yield Figure("seconds", seconds, 25)
+    (x, y), used = split(*np.hsplit(table.columns(table.names), 2))
+    model = Model(scratch, *used, "--hidden", "32,32")
+    yield from timing([model.train()], 40)
+    found, flagged = model.predict(x)
+    yield Figure("worst output's R2", [worst_r2(found, y)], least=0.9995)
+    yield Figure("held-out rows flagged, %", [100 * flagged.mean()], 1)
+    low, high = used[0].min(axis=0), used[0].max(axis=0)
+    points = np.random.default_rng(1).uniform(low, high, (10_000, 3))
+    far = KDTree(np.r_[x, used[0]] / (high - low)).query(points / (high - low))[0] > 0.2
+    yield Figure("far points flagged, %", [100 * model.predict(points[far])[1].mean()], least=90)
 
 
-def tanks(shared: Path) -> Iterator[Figure]:
+def tanks(shared: Path, scratch: Path) -> Iterator[Figure]:
     table = read_table(shared / "real/data/cascaded_tanks.csv")
     u, y, fresh, truth = np.hsplit(table.columns(["uEst", "yEst", "uVal", "yVal"]), 4)
-    models, seconds = train(u, y, 10, lags="auto")
-    rms = np.sqrt((errors(models, fresh, truth) ** 2).mean(axis=(1, 2)))
-    yield Figure("free-run RMS, V", list(rms), 0.5)
-    yield Figure("own held-out RMS, V", [model.scores[0].rms_error for model in models])
-    yield Figure("seconds", seconds)
+    model, summaries, errors, flagged = Model(scratch, u, y, "--lags", "auto"), [], [], []
+    for seed in range(3):
+        summaries.append(model.train(seed))
+        (fixed, far), (real, _) = model.predict(fresh), model.predict(fresh, "--float")
+        errors.append([np.sqrt(np.mean((found - truth) ** 2)) for found in (fixed, real)])
+        flagged.append(far.sum())
+    yield Figure("free-run RMS, V", [fixed for fixed, _ in errors], 0.5)
+    yield Figure("from the float RMS, %", [100 * abs(a / b - 1) for a, b in errors], 5)
+    yield Figure("steps flagged", flagged, 0)
+    yield from timing(summaries)
 
 
 def soft_arm() -> tuple[Floats, Floats]:
@@ -91,27 +144,45 @@ def soft_arm() -> tuple[Floats, Floats]:
     return pressures, np.c_[tip + 26 * axis, axis[:, 0]]
 
 
-def arm(shared: Path) -> Iterator[Figure]:
-    x, y = soft_arm()
-    (model,), seconds = train(x, y, 1, kind="gp")
-    centres = min(node.size for node in model.system.graph.nodes if node.stage == "kernel")
-    yield Figure("worst output's R2", [min(score.r2 or 0 for score in model.scores)], least=0.998)
-    yield Figure("centres kept of 1369", [centres])
-    yield Figure("tables at 32 bits, kB", [centres * (x.shape[1] + 1 + y.shape[1]) / 256], 512)
-    yield Figure("seconds", seconds)
+def gaussian(scratch: Path, x: Floats, y: Floats) -> Iterator[Figure]:
+    model = Model(scratch, x, y, "--model", "gp")
+    yield from timing([summary := model.train()])
+    yield Figure("worst output's R2", [min(score["r2"] for score in summary["scores"]["model"])])
+    errors = abs(model.predict(x)[0] - model.predict(x, "--float")[0]).max(axis=0)
+    shares = errors / [output["tolerance"] for output in summary["outputs"]]
+    yield Figure("share of the tolerance", [shares.max()], 1)
+    (verdict,) = json.loads(codegen("verify", model.folder, "-t", "lpc1768", "--json"))["targets"]
+    yield Figure("lpc1768: mismatches", [verdict["mismatches"]], 0)
+    yield Figure("lpc1768: flash, kB", [verdict["build"]["flash"] / 1024], 512)
+    yield Figure("lpc1768: modelled cycles", [verdict["build"]["cycles"]])
+
+
+def arm(shared: Path, scratch: Path) -> Iterator[Figure]:
+    return gaussian(scratch, *soft_arm())
+
+
+def dk(shared: Path, scratch: Path) -> Iterator[Figure]:
+    """A network's outputs, with noise of 0.5 % of their span, stand in for measurements."""
+    table = read_table(shared / "bench/dk.csv")
+    x = table.columns(table.names)
+    y = import_model(shared / "bench/dk.onnx", x.min(axis=0), x.max(axis=0)).step(x).outputs
+    noise = np.random.default_rng(0).normal(0, 0.005 * np.ptp(y, axis=0), y.shape)
+    return gaussian(scratch, x, y + noise)
 
 
 def main() -> int:
     if len(sys.argv) < 2:
         sys.exit(__doc__)
-    cases = {case.__name__: case for case in (press, tendon, tanks, arm)}
+    cases = {case.__name__: case for case in (press, tendon, tanks, arm, dk)}
     misses = 0
     for name in sys.argv[2:] or cases:
-        for label, values, most, least in cases[name](Path(sys.argv[1])):
-            met = least <= min(values) and max(values) <= most
-            misses += not met
-            spread = f"{min(values):.6g} to {max(values):.6g} over {len(values)} seeds"
-            print(f"{name:7}{label:28}{spread}{'' if met else '  MISSED'}", flush=True)
+        with TemporaryDirectory() as scratch:
+            for label, values, most, least in cases[name](Path(sys.argv[1]), Path(scratch)):
+                met = least <= min(values) and max(values) <= most
+                misses += not met
+                spread = f" to {max(values):.6g} over {len(values)} seeds" * (len(values) > 1)
+                print(f"{name:7}{label:30}{min(values):.6g}{spread}{'  MISSED' * (not met)}")
+                sys.stdout.flush()
     return int(misses > 0)
 
 

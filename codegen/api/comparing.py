@@ -9,7 +9,8 @@ import numpy as np
 from codegen.api.succession import interface_changes
 from codegen.api.tables import read_rows, table_of_inputs
 from codegen.arrays import Floats, Ints, Record
-from codegen.data.dataset import Source, read_dataset
+from codegen.data.dataset import read_dataset
+from codegen.data.filters import Source
 from codegen.data.table import read_table
 from codegen.errors import InputError
 from codegen.models.scores import Score, score

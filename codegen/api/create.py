@@ -126,6 +126,8 @@ def new_project(
     draft = {"name": name, "target": target, "period": period, "models": [model]}
     settings = validate(draft, "the new project")
     entry = settings.models[0]
+    if target and not entry.auto:
+        raise InputError("a target is named here only for --hidden auto or --model auto")
     rows = read_rows(Path(), settings, entry)
     assert rows is not None
     if entry.has_memory and rows.sampling and rows.sampling.in_seconds:

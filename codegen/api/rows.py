@@ -8,6 +8,7 @@ import numpy as np
 
 from codegen.arrays import Floats
 from codegen.data.table import read_table
+from codegen.data.units import clash
 from codegen.errors import InputError
 from codegen.program.program import Program
 
@@ -21,6 +22,9 @@ def input_rows(program: Program, rows: Any) -> Floats:
         in_order = not table.has_header and not set(names) <= set(table.names)
         if in_order and len(table.names) == len(names):
             names = list(table.names)
+        for name, signal in zip(names, program.inputs, strict=True):
+            if clash(stated := table.unit(name), signal.unit):
+                raise InputError(f"{rows}: column {name!r} is in {stated}, not in {signal.unit}")
         return table.columns(names, allow_nan=True)
     if hasattr(rows, "keys"):
         for name in names:

@@ -46,9 +46,9 @@ def search(
     progress(doing := f"searching for {entry.name}", 0.0)
     tried = run_jobs(jobs, WORTH_PROCESSES, partial(progress, doing))[::-1]
     found = best_shape(fitting.settings.target or USUAL_TARGET, [shape for shape, _ in tried])
-    fitted = tried[found.chosen][1]
-    assert fitted is not None
-    return found, fitted
+    # This finds the fit done, and notes the user's files, which a worker process cannot.
+    chosen = entry.with_keys(options[found.chosen])
+    return found, fitting.fit(chosen, tried[found.chosen][1], progress)
 
 
 def _allowed_cycles(settings: Settings) -> float:

@@ -25,7 +25,8 @@ def read_rows(folder: Path, settings: Settings, entry: ModelEntry) -> Dataset | 
     if not entry.data:
         return None
     names = (*entry.inputs, *(() if entry.imported else entry.outputs))
-    data = read_dataset(folder, entry.source, [column_of(entry, name) for name in names])
+    columns = [*dict.fromkeys(column_of(entry, n) for n in names)] if entry.is_log else names
+    data = read_dataset(folder, entry.source, columns)
     if entry.has_memory:
         _require_even(settings, entry, data)
     _require_same_units(settings, entry, data)

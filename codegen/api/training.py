@@ -30,6 +30,9 @@ from codegen.project import store
 from codegen.project.settings import ModelEntry, Settings
 from codegen.project.store import Store, Training
 
+STAND_IN = {"hidden": (2,)}
+"""Takes the place of a model that is still to be searched, while others are."""
+
 
 @dataclass(frozen=True)
 class _Step:
@@ -106,8 +109,10 @@ def _fit_all(
         tried = entry.candidates or ({},)
         if found := searches.get(entry.name):
             tried = (found.shapes[found.chosen].keys,)
+        elif entry.auto and len(settings.models) == 1:
+            continue
         elif entry.auto:
-            tried = ({"hidden": (2,)},)
+            tried = (STAND_IN,)
         fitting, known = step.fitting(entry), earlier.get(entry.name)
         options[entry.name] = [fitting.fit(entry.with_keys(k), known, progress) for k in tried]
         step.models[entry.name] = options[entry.name][0].system

@@ -3,24 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from codegen.arrays import Bools, Floats, Ints
-from codegen.data.filters import Filter
+from codegen.data.filters import Filter, Source
 from codegen.data.sampling import GAP, UNEVEN, Sampling, read_times, sampling_of
 from codegen.data.table import Table, read_table
 from codegen.data.units import clash
 from codegen.errors import InputError
-
-
-class Source(NamedTuple):
-    files: Sequence[str]
-    sheets: Sequence[str] = ()
-    where: Sequence[str] = ()
-    run: str | None = None
-    time: str | None = None
 
 
 @dataclass(frozen=True)
@@ -41,7 +32,6 @@ class Dataset:
 
 
 def read_dataset(folder: Path, source: Source, names: Sequence[str]) -> Dataset:
-    names = tuple(dict.fromkeys(names))
     sheets: Sequence[str | None] = source.sheets or [None]
     tables = [read_table(folder / file, sheet) for file in source.files for sheet in sheets]
     if source.sheets and not any(table.is_sheet for table in tables):
@@ -78,7 +68,7 @@ def read_dataset(folder: Path, source: Source, names: Sequence[str]) -> Dataset:
         notes += _uneven(sampling, rows)
     units = {name: _unit(tables, name) for name in names}
     runs = np.cumsum(starts) - 1
-    return Dataset(names, np.vstack(parts), units, runs, trials, sampling, tuple(notes))
+    return Dataset(tuple(names), np.vstack(parts), units, runs, trials, sampling, tuple(notes))
 
 
 def _passing(table: Table, filters: Sequence[Filter]) -> Bools | None:

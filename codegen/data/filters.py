@@ -1,14 +1,19 @@
-"""Row filters, such as `direction == 1`. They are parsed, and never run as code."""
+"""Which rows are meant: their files, and filters such as `mode == 1`, which never run as code."""
+
+from __future__ import annotations
 
 import operator
 import re
-from typing import NamedTuple, Self
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
 from codegen.arrays import Bools
 from codegen.data.numbers import is_number
-from codegen.data.table import Table
+
+if TYPE_CHECKING:
+    from codegen.data.table import Table
 
 _TESTS = {
     "==": operator.eq,
@@ -21,6 +26,14 @@ _TESTS = {
 }
 _FILTER = re.compile(rf"\s*(.+?)\s*({'|'.join(_TESTS)})\s*(\"[^\"]*\"|'[^']*'|[^<>=!\"']+?)\s*")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+
+
+class Source(NamedTuple):
+    files: Sequence[str]
+    sheets: Sequence[str] = ()
+    where: Sequence[str] = ()
+    run: str | None = None
+    time: str | None = None
 
 
 class Filter(NamedTuple):

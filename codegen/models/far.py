@@ -56,7 +56,7 @@ def far_check(system: System, rows: Floats) -> nodes.Graph | None:
 
 
 def _units(rows: Floats, widths: Floats) -> Floats:
-    """Each input's span. Where it was set to a few levels, the space between them counts as near."""
+    """Each input's span. Where it has only a few levels, the space between them is near."""
     gaps = [np.diff(np.unique(column)) for column in rows.T]
     usual = np.array([np.quantile(g, 0.9, method="higher") if len(g) else 0 for g in gaps])
     units = np.maximum(np.ptp(rows, axis=0), usual / (2 * NEAR))

@@ -15,7 +15,7 @@ from codegen.arrays import Bools, Floats, Ints
 SEEDS = 16
 MOST_SIDES = 10
 PAIRS_UP_TO = 6
-SIDE_CYCLES, TERM_CYCLES = 12, 4
+SIDE_CYCLES, TERM_CYCLES = 9, 3
 """Roughly, on a Cortex-M3."""
 
 
@@ -74,7 +74,7 @@ class Digger:
                 yield hole
 
     def _grow(self, seed: Floats, far: Floats) -> Hole | None:
-        """Walls off the nearest row that is left, with the side that costs the fewest far points."""
+        """Walls off the nearest row that is left, by the side that loses the fewest far points."""
         left = np.argsort(np.linalg.norm(self.rows - seed, axis=1))
         sides, levels = [], []
         while len(left) and len(sides) < MOST_SIDES:

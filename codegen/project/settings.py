@@ -8,8 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidationError, field_validator, model_validator
 
 from codegen.arrays import Record
-from codegen.data.dataset import Source
-from codegen.data.filters import Filter
+from codegen.data.filters import Filter, Source
 from codegen.errors import InputError
 from codegen.models.logs import Column, Layout
 from codegen.models.settings import ModelSettings, Positive
@@ -262,6 +261,8 @@ class Settings(Record):
         if self.controller and (self.pids or self.parameters):
             raise ValueError(f"with a controller, PIDs and parameters are in {self.controller}")
         for entry in self.models:
+            if entry.auto and entry.name in (other.through for other in self.models):
+                raise ValueError(f'model {entry.name!r} teaches an inverse, so it cannot be "auto"')
             if entry.candidates and bool(self.plant) != bool(entry.choose_by):
                 raise ValueError(
                     f"model {entry.name!r}: set choose_by to the plant's metric that decides"
