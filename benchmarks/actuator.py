@@ -1,4 +1,7 @@
-"""The figures of docs/examples/actuator.md: `python benchmarks/actuator.py [3] [4] [paper] [pd]`."""
+"""The figures of docs/examples/actuator.md.
+
+`python benchmarks/actuator.py [3] [4] [paper] [pd]` runs those parts, or all.
+"""
 
 import itertools
 import sys

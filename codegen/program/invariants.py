@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -53,7 +54,7 @@ def _depends(operation: ops.AnyOperation, args: list[Ints]) -> Ints:
             on = either(args[0].reshape(-1, operation.size), axis=0) | args[1]
         case _:
             on = either(args[0]) if isinstance(operation, WHOLE) else either(args)
-    if isinstance(operation, ops.Call | ops.Loop) or getattr(operation, "flag", 0):
+    if isinstance(operation, ops.Call | ops.Loop) or getattr(operation, "flag", False):
         # A table cannot raise a flag.
         on = np.where(on > COUNTER, on, VARYING)
     return np.broadcast_to(on, operation.size).copy()
@@ -163,7 +164,8 @@ class Split:
     def _in_parts(self, dot: ops.Dot, source: _Vector, rows: Ints) -> Ints:
         """The sum of up to three sums, one for each kind of column. Any order of terms is safe."""
         kinds = [source.on <= COUNTER, source.on == GIVEN, source.on > GIVEN]
-        whole, parts = only_rows(dot, rows), []
+        whole = only_rows(dot, rows)
+        parts: list[Ints] = []
         assert isinstance(whole, ops.Dot)
         for columns in (kind for kind in kinds if (whole.weights * kind).any()):
             part = whole.changed(weights=whole.weights * columns, bias=whole.bias * (not parts))
@@ -186,7 +188,7 @@ def _worth_splitting(dot: ops.Dot, on: Ints, rows: Ints) -> bool:
     return bool(moved >= (6 if left else 3) or 0 < moved * len(rows) <= left)
 
 
-def _formats(value: _Vector, elements: Ints) -> dict[str, object]:
+def _formats(value: _Vector, elements: Ints) -> dict[str, Any]:
     operation = value.operation
     scale, offset = operation.scale[elements], operation.offset[elements]
     return {"scale": scale, "offset": offset, "stage": operation.stage}

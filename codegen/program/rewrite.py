@@ -137,7 +137,8 @@ def pruned(
     operations: Sequence[ops.AnyOperation], result: int, raises: Raises
 ) -> tuple[tuple[ops.AnyOperation, ...], int]:
     """The same routine without its dead elements, and the number of its result."""
-    writer, values = Writer(), []
+    writer = Writer()
+    values: list[Ints] = []
     for operation, live in zip(operations, live_rows(operations, result, raises), strict=True):
         places, rows = np.full(operation.size, -1), np.flatnonzero(live)
         # The first operation stays: those who watch a step know its start by it.

@@ -76,7 +76,7 @@ def plant(run: Run) -> None:
 
 
 def metrics(trace: Trace) -> dict[str, float]:
-    """The RMS error of the true angle after 2 s; for the swing, in the last second of each level."""
+    """The true angle's RMS error after 2 s; for the swing, in the last second of each level."""
     error, late = trace["true_angle"] - trace["wanted_angle"], trace.between(2.0)
     windows = late, late & (trace.time % 2 >= 1), late
     return {

@@ -1,0 +1,19 @@
+"""These tests are about the search, so the quantiser spends less on ranges and on samples."""
+
+import pytest
+
+from codegen.quantize import search, survey
+from codegen.quantize.climb import sample_box
+
+
+@pytest.fixture(scope="module", autouse=True)
+def quick_quantiser():
+    def fewer(low, high, count, rng):
+        return sample_box(low, high, min(count, 512), rng)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(survey, "PROOF_BUDGET", 2e4)
+        patch.setattr(search, "CALIBRATION_ROWS", 256)
+        for module in (search, survey):
+            patch.setattr(module, "sample_box", fewer)
+        yield
