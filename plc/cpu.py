@@ -1,5 +1,6 @@
 """The virtual S7-1200: loads an external source and calls its blocks."""
 
+from collections.abc import Callable
 from numbers import Integral
 from typing import Any
 
@@ -66,12 +67,21 @@ class Instance(Data):
 
 
 class Cpu:
-    """A source that has passed every check, with its data blocks at their start values."""
+    """A source that has passed every check, with its data blocks at their start values.
 
-    def __init__(self, text: str, max_loop_passes: int = MAX_LOOP_PASSES) -> None:
+    `clock` gives RUNTIME its seconds. Without one, time stands still.
+    """
+
+    def __init__(
+        self,
+        text: str,
+        max_loop_passes: int = MAX_LOOP_PASSES,
+        clock: Callable[[], float] = lambda: 0.0,
+        reader: Callable[[str], list[s.Block]] = parse,
+    ) -> None:
         self._symbols = Symbols()
-        self._watchdog = Watchdog(max_loop_passes)
-        for node in parse(text):
+        self._watchdog = Watchdog(max_loop_passes, clock)
+        for node in reader(text):
             with at_line(node.line):
                 try:
                     self._symbols.add(self._define(node))
@@ -109,6 +119,12 @@ class Cpu:
         if block.is_optimized:
             raise SclError(f'"{name}" has optimised access, so it has no byte addresses')
         return Image(block.type, block.storage)
+
+    def restart(self) -> None:
+        """Power off and on: all but an instance's VAR RETAIN returns to its start value."""
+        for entry in self._symbols.entries.values():
+            if isinstance(entry, DataBlock):
+                entry.restart(keeps_retentive=True)
 
     def work_memory(self) -> WorkMemory:
         entries = self._symbols.entries.values()

@@ -94,6 +94,7 @@ class Member:
     type: DataType
     role: Role
     initial: Scalar | None = None
+    is_retentive: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Checks declarations, and keeps the table of the types and blocks defined so far."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from codegen.plc import datatypes as t
@@ -26,6 +26,13 @@ class DataBlock:
     type: t.Struct
     storage: t.Storage
     is_optimized: bool
+    source: s.DataBlock
+
+    def restart(self, keeps_retentive: bool) -> None:
+        _restart(self.type, self.storage, keeps_retentive and self.source.may_retain)
+        for start in self.source.start_values:
+            with at_line(start.line):
+                _set_start_value(self, start)
 
 
 @dataclass
@@ -130,10 +137,8 @@ class Declarer:
             raise SclError(f"a standard-access block holds at most {MAX_STANDARD_BYTES} bytes")
         if _struct_count(kind) - 1 > MAX_STRUCTS_PER_BLOCK:
             raise SclError(f"a data block holds at most {MAX_STRUCTS_PER_BLOCK} structs")
-        block = DataBlock(node.name, kind, t.create(kind), is_optimized)
-        for start in node.start_values:
-            with at_line(start.line):
-                _set_start_value(block, start)
+        block = DataBlock(node.name, kind, t.create(kind), is_optimized, node)
+        block.restart(keeps_retentive=False)
         return block
 
     def code_block(self, node: s.CodeBlock) -> CodeBlock:
@@ -151,6 +156,8 @@ class Declarer:
             if node.result and role is Role.STATIC:
                 raise SclError("a FUNCTION has no static variables", section.line)
             self._declare(section.members, role, members, in_function=bool(node.result))
+            for one in section.members if section.keyword.endswith(" RETAIN") else ():
+                members[one.name.lower()] = replace(members[one.name.lower()], is_retentive=True)
         kept = {key: member for key, member in members.items() if member.role in _INSTANCE_ROLES}
         instance = None if node.result else t.Struct(kept, node.name, is_instance=True)
         return CodeBlock(node.name, members, instance, node.is_optimized)
@@ -233,6 +240,18 @@ def locate(
             raise SclError(f"{kind} has no element {step}")
         storage, inner = inner, inner[key]
     return kind, storage, key
+
+
+def _restart(kind: t.Struct, storage: t.Storage, keeps_retentive: bool) -> None:
+    for key, member in kind.members.items():
+        if member.is_retentive and keeps_retentive:
+            continue
+        if isinstance(member.type, t.Struct):
+            _restart(member.type, storage[key], keeps_retentive)
+        elif isinstance(member.type, t.Array):
+            t.copy(member.type, t.create(member.type), storage[key])
+        else:
+            storage[key] = t.create(member.type, member.initial)
 
 
 def _set_start_value(block: DataBlock, start: s.Assignment) -> None:

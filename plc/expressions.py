@@ -153,8 +153,19 @@ class Scope:
             return self._call_block(node.callee, node.arguments)
         if any(argument.is_output for argument in node.arguments):
             raise SclError(f"{node.callee} has no output parameters")
+        if node.callee == "RUNTIME":
+            return self._runtime(node.arguments)
         operands = [(a.name and a.name.upper(), self.operand(a.value)) for a in node.arguments]
         return instruction(self.out, node.callee, operands)
+
+    def _runtime(self, arguments: list[s.Argument]) -> Value:
+        """The seconds since the last call with the same variable."""
+        memories = [self.target(argument.value) for argument in arguments if not argument.name]
+        if len(arguments) != 1 or [memory.type for memory in memories] != [t.LREAL]:
+            raise SclError("write RUNTIME(#memory), with a variable of LReal")
+        before = self.out.store(memories[0].code)
+        self.out.add(f"{memories[0].code} = float(clock())")
+        return Value(self.out.store(f"{memories[0].code} - {before}"), t.LREAL)
 
     def _callee(self, node: s.Place) -> tuple[CodeBlock, str | None]:
         """The block that is called, and the code for its instance."""

@@ -6,7 +6,7 @@ from codegen.plc.values import Operand, Untyped, Value, checked, convert, requir
 from codegen.plc.writer import Writer
 
 SELECTIONS = ("MIN", "MAX", "LIMIT", "SEL")
-_PARAMETERS: dict[str, list[str | None]] = {
+PARAMETERS: dict[str, list[str | None]] = {
     "ABS": [None],
     "ROUND": [None],
     "TRUNC": [None],
@@ -27,16 +27,16 @@ def instruction(out: Writer, name: str, arguments: Arguments) -> Value:
         (operand,) = _in_order(name, [None], arguments)
         return _conversion(out, operand, t.elementary(source), t.elementary(target))
     base, _, suffix = name.partition("_")
-    if base not in _PARAMETERS:
+    if base not in PARAMETERS:
         raise SclError(f"unknown or unsupported instruction {name}")
-    operands = _in_order(name, _PARAMETERS[base], arguments)
+    operands = _in_order(name, PARAMETERS[base], arguments)
     named_type = t.elementary(suffix) if suffix else None
     if base in ("ROUND", "TRUNC"):
         return _to_integer(out, base, operands[0], named_type or t.DINT)
     if named_type:
         operands = [
             operand if parameter in ("G", "N") else convert(operand, named_type)
-            for parameter, operand in zip(_PARAMETERS[base], operands, strict=True)
+            for parameter, operand in zip(PARAMETERS[base], operands, strict=True)
         ]
     if base == "ABS":
         return _absolute(out, *operands)

@@ -26,6 +26,20 @@ _INSTRUCTIONS = """
     scale_x sel shl shr sin sqr sqrt swap tan trunc
 """
 _KEYWORDS = frozenset(f"{_STATEMENTS} {_DECLARATIONS} {_TYPES} {_INSTRUCTIONS}".split())
+_IEC_WORDS = """
+    abstract action add adr adrinst andn atan2 bit bitadr cal calc calcn class concat configuration
+    ctd ctu ctud delete div end_action end_class end_configuration end_interface end_method
+    end_namespace end_program end_property end_resource end_step end_transition end_union eq expt
+    extends f_edge f_trig final find from ge gt implements indexof ini initial_step insert interface
+    internal interval jmp jmpc jmpcn ld ldate ldn le left len log lt ltod method mid move mul
+    namespace ne on orn overlap override params persistent priority private program property
+    protected public r r_edge r_trig read_only read_write ref ref_to reference replace resource ret
+    retc retcn right rs s single sizeof sr st step stn sub super task this tof ton tp transition
+    trunc_int union using uxint var_access var_config var_external var_global var_inst var_stat with
+    wstring xint xorn xsizeof xword
+"""
+IEC_WORDS = frozenset(_IEC_WORDS.split())
+"""Also taken in plain Structured Text, by the standard or by CODESYS and TwinCAT."""
 _ADDRESS = re.compile(r"([iqm][xbwd]|db[xbwd]?|fb|fc|ob|udt)\d+")
 _PLAIN = re.compile(r"[A-Za-z](_?[A-Za-z0-9])*")
 

@@ -18,21 +18,26 @@ _SHORT_TYPE_NAMES = {"B": "BYTE", "W": "WORD", "DW": "DWORD"}
 
 
 def parse(text: str) -> list[s.Block]:
+    return list(read(text, ("grammar.lark",), builds=True))
+
+
+def read(text: str, grammars: tuple[str, ...], builds: bool) -> Any:
+    """The blocks if it `builds`, and otherwise Lark's own tree."""
     text = text.removeprefix("\ufeff")
     try:
-        blocks: Any = _parser().parse(text)
+        return _parser(grammars, builds).parse(text)
     except UnexpectedInput as error:
         if isinstance(error, UnexpectedToken) and error.token.type == "$END":
             raise SclError("the source ends inside a block", error.line) from None
         found = text[error.pos_in_stream :].splitlines()[0][:40]
         raise SclError(f"syntax error at '{found}'", error.line) from None
-    return list(blocks)
 
 
 @cache
-def _parser() -> Lark:
-    grammar = files("codegen.plc").joinpath("grammar.lark").read_text(encoding="ascii")
-    return Lark(grammar, parser="lalr", transformer=_Builder(), edit_terminals=_make_keyword)
+def _parser(grammars: tuple[str, ...], builds: bool) -> Lark:
+    grammar = "".join(files("codegen.plc").joinpath(name).read_text("ascii") for name in grammars)
+    builder = Builder() if builds else None
+    return Lark(grammar, parser="lalr", transformer=builder, edit_terminals=_make_keyword)
 
 
 def _make_keyword(terminal: TerminalDef) -> None:
@@ -41,7 +46,7 @@ def _make_keyword(terminal: TerminalDef) -> None:
         terminal.priority = 2
 
 
-def _line(token: Token) -> int:
+def line_of(token: Token) -> int:
     return token.line or 0
 
 
@@ -54,7 +59,7 @@ def _flatten(items: Iterable[s.Statement | s.Region]) -> list[s.Statement]:
 
 
 def _element_start(token: Token) -> s.Assignment:
-    line = _line(token)
+    line = line_of(token)
     name, rest = token.split("[")
     index, value = rest[:-1].split("] := ")
     target = s.Place(line, name, False, [s.Literal(line, int(index))])
@@ -62,7 +67,7 @@ def _element_start(token: Token) -> s.Assignment:
 
 
 @v_args(inline=True)
-class _Builder(Transformer[Token, Any]):
+class Builder(Transformer[Token, Any]):
     """One method per grammar rule."""
 
     def _list(self, *items: Any) -> list[Any]:
@@ -75,16 +80,17 @@ class _Builder(Transformer[Token, Any]):
     span = branch = _tuple
 
     def user_type(self, name: Token, _: bool, struct: s.StructType) -> s.UserType:
-        return s.UserType(_line(name), _name(name), struct)
+        return s.UserType(line_of(name), _name(name), struct)
 
-    def data_block(self, name: Token, *parts: Any) -> s.DataBlock:
-        return s.DataBlock(_line(name), _name(name), *parts)
+    def data_block(self, name: Token, is_optimized: bool, *parts: Any) -> s.DataBlock:
+        non_retain, content, starts = parts
+        return s.DataBlock(line_of(name), _name(name), is_optimized, content, starts, not non_retain)
 
     def function(self, name: Token, result: Any, is_optimized: bool, *parts: Any) -> s.CodeBlock:
-        return s.CodeBlock(_line(name), _name(name), is_optimized, result, *parts)
+        return s.CodeBlock(line_of(name), _name(name), is_optimized, result, *parts)
 
     def function_block(self, name: Token, is_optimized: bool, *parts: Any) -> s.CodeBlock:
-        return s.CodeBlock(_line(name), _name(name), is_optimized, None, *parts)
+        return s.CodeBlock(line_of(name), _name(name), is_optimized, None, *parts)
 
     def header(self, attributes: Token | None) -> bool:
         return not _STANDARD_ACCESS.search(attributes or "")
@@ -96,10 +102,10 @@ class _Builder(Transformer[Token, Any]):
         return s.Assignment(target.line, target, value)
 
     def section(self, keyword: Token, members: list[s.Declaration]) -> s.Section:
-        return s.Section(_line(keyword), " ".join(keyword.upper().split()), members)
+        return s.Section(line_of(keyword), " ".join(keyword.upper().split()), members)
 
     def declaration(self, name: Token, _: Any, kind: s.TypeSyntax, initial: Any) -> s.Declaration:
-        return s.Declaration(_line(name), _name(name), name.type == "QUOTED", kind, initial)
+        return s.Declaration(line_of(name), _name(name), name.type == "QUOTED", kind, initial)
 
     def LIST(self, bracket: Token) -> None:  # noqa: N802
         raise SclError(
@@ -155,7 +161,7 @@ class _Builder(Transformer[Token, Any]):
         return s.While(condition.line, condition, body)
 
     def jump(self, keyword: Token) -> s.Jump:
-        return s.Jump(_line(keyword), keyword.upper())
+        return s.Jump(line_of(keyword), keyword.upper())
 
     def chain(self, first: s.Expression, *rest: Any) -> s.Expression:
         if not rest:
@@ -166,10 +172,10 @@ class _Builder(Transformer[Token, Any]):
     def unary(self, operator: Token, operand: s.Expression) -> s.Expression:
         if operator.type == "SIGN" and isinstance(operand, s.Literal) and not operand.type_name:
             return s.Literal(operand.line, -operand.value if operator == "-" else operand.value)
-        return s.Unary(_line(operator), operator.upper(), operand)
+        return s.Unary(line_of(operator), operator.upper(), operand)
 
     def boolean(self, word: Token) -> s.Literal:
-        return s.Literal(_line(word), word.upper() == "TRUE", "BOOL")
+        return s.Literal(line_of(word), word.upper() == "TRUE", "BOOL")
 
     def number(self, token: Token) -> s.Literal:
         match = _NUMBER.match(token.upper())
@@ -180,10 +186,10 @@ class _Builder(Transformer[Token, Any]):
                 f"{token} is unconfirmed; declare a negative value in VAR CONSTANT", token.line
             )
         value = float(digits) if "." in digits else int(digits, int(base or 10))
-        return s.Literal(_line(token), value, _SHORT_TYPE_NAMES.get(type_name, type_name))
+        return s.Literal(line_of(token), value, _SHORT_TYPE_NAMES.get(type_name, type_name))
 
     def place(self, root: Token, *selectors: str | s.Expression) -> s.Place:
-        return s.Place(_line(root), _name(root), root.type == "LOCAL", list(selectors))
+        return s.Place(line_of(root), _name(root), root.type == "LOCAL", list(selectors))
 
     member_path = place
 

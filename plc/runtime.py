@@ -2,6 +2,7 @@
 
 import math
 import struct
+from collections.abc import Callable
 from typing import NoReturn
 
 from codegen.plc.datatypes import REAL, Elementary, round_real
@@ -9,10 +10,11 @@ from codegen.plc.errors import SclError
 
 
 class Watchdog:
-    """Ends a call that makes too many loop passes."""
+    """Ends a call that makes too many loop passes, and has the clock that RUNTIME reads."""
 
-    def __init__(self, limit: int) -> None:
+    def __init__(self, limit: int, clock: Callable[[], float]) -> None:
         self.limit = self.left = limit
+        self.clock = clock
 
     def restart(self) -> None:
         self.left = self.limit

@@ -154,6 +154,7 @@ class DataBlock(Node):
     is_optimized: bool
     content: TypeSyntax
     start_values: list[Assignment]
+    may_retain: bool = False
 
 
 @dataclass(slots=True)

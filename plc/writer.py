@@ -28,6 +28,7 @@ class Writer:
             **vars(datatypes),
             **vars(runtime),
             "charge": watchdog.charge,
+            "clock": watchdog.clock,
             _SELF: self,
         }
 

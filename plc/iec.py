@@ -1,0 +1,137 @@
+"""Reads plain IEC 61131-3 Structured Text into the same tree: `Cpu(text, reader=iec.parse)`.
+
+It takes what the standard and its common compilers share. So `SHR` and `SHL` take only bit strings,
+instructions take their operands by position, and there is no `ROUND`.
+"""
+
+from typing import Any
+
+from lark import Token, v_args
+from lark.exceptions import VisitError
+
+from codegen.plc import syntax as s
+from codegen.plc.datatypes import ELEMENTARY
+from codegen.plc.errors import SclError
+from codegen.plc.instructions import PARAMETERS
+from codegen.plc.names import IEC_WORDS, is_reserved
+from codegen.plc.parser import Builder, line_of, read
+
+GLOBALS = "VAR_GLOBAL"
+"""The data block that holds the global constants."""
+_EXTERNAL = "VAR_EXTERNAL CONSTANT"
+
+
+def parse(text: str) -> list[s.Block]:
+    tree = read(text, ("grammar.lark", "iec.lark"), builds=False)
+    try:
+        return list(_PlainBuilder().transform(tree))
+    except VisitError as error:
+        raise error.orig_exc from None
+
+
+def _checked(name: Token) -> str:
+    if name.lower() in IEC_WORDS or is_reserved(name):
+        raise SclError(f"the name {name} is a keyword or a standard function", name.line)
+    return str(name)
+
+
+@v_args(inline=True)
+class _PlainBuilder(Builder):
+    """A bare name is resolved by what came before it, since rules are visited in the text's order."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._functions: dict[str, list[str]] = {}
+        """The names of each one's inputs."""
+        self._globals: dict[str, tuple[Any, ...]] = {}
+        self._own: set[str] = set()
+        self._external: set[str] = set()
+
+    def elements(self, *values: s.Expression) -> list[s.Expression]:
+        return list(values)
+
+    def declaration(self, name: Token, kind: s.TypeSyntax, initial: Any) -> s.Declaration:  # type: ignore[override]
+        return s.Declaration(line_of(name), _checked(name), False, kind, initial)
+
+    def named_type(self, name: Token) -> s.NamedType:
+        return s.NamedType(str(name), name.upper() not in ELEMENTARY)
+
+    def constants(self, members: list[s.Declaration]) -> s.DataBlock:
+        starts = []
+        for member in members:
+            values: Any = member.initial
+            shape = _shape(member.type)
+            if not isinstance(values, list) or shape[:2] != (0, len(values) - 1):
+                raise SclError("a global is an array from 0, with every value given", member.line)
+            self._globals[member.name.lower()], member.initial = shape, None
+            for index, value in enumerate(values):
+                place = s.Place(value.line, member.name, False, [s.Literal(value.line, index)])
+                starts.append(s.Assignment(value.line, place, value))
+        return s.DataBlock(members[0].line, GLOBALS, True, s.StructType(members), starts)
+
+    def section(self, keyword: Token, members: list[s.Declaration]) -> s.Section:
+        section = super().section(keyword, members)
+        for member in members:
+            name = member.name.lower()
+            if section.keyword != _EXTERNAL:
+                self._own.add(name)
+            elif name in self._own or self._globals.get(name) != _shape(member.type):
+                raise SclError(f"{member.name} is no global of this type", member.line)
+            else:
+                self._external.add(name)
+        return section
+
+    def plain_function(self, name: Token, result: Any, sections: Any, body: Any) -> s.CodeBlock:
+        for section in sections:
+            if section.keyword == "VAR_TEMP":
+                raise SclError("a function's variables go in VAR", section.line)
+            section.keyword = "VAR_TEMP" if section.keyword == "VAR" else section.keyword
+        inputs = [m.name for one in sections if one.keyword == "VAR_INPUT" for m in one.members]
+        self._functions[name.lower()] = inputs
+        return self._block(name, result or s.NamedType("Void", False), sections, body)
+
+    def plain_function_block(self, name: Token, sections: Any, body: Any) -> s.CodeBlock:
+        return self._block(name, None, sections, body)
+
+    def _block(self, name: Token, result: Any, sections: Any, body: Any) -> s.CodeBlock:
+        self._own, self._external = set(), set()
+        own = [section for section in sections if section.keyword != _EXTERNAL]
+        return s.CodeBlock(line_of(name), _checked(name), True, result, own, body)
+
+    def place(self, root: Token, *selectors: str | s.Expression) -> s.Place:
+        if root.lower() in self._external:
+            return s.Place(line_of(root), GLOBALS, False, [str(root), *selectors])
+        return s.Place(line_of(root), str(root), True, list(selectors))
+
+    def assignment(self, target: s.Place, operator: Token, value: s.Expression) -> s.Assignment:
+        if not target.is_local:
+            raise SclError(f"{target.selectors[0]} is a constant", target.line)
+        return super().assignment(target, operator, value)
+
+    def call(self, callee: Token | s.Place, *arguments: s.Argument) -> s.Call:
+        assert isinstance(callee, Token)
+        line, name = line_of(callee), callee.upper()
+        if callee.lower() in self._own:
+            return s.Call(line, s.Place(line, str(callee), True, []), list(arguments))
+        is_formal = any(argument.name for argument in arguments)
+        if (inputs := self._functions.get(callee.lower())) is not None:
+            named = list(arguments) if is_formal else _named(inputs, arguments, callee)
+            return s.Call(line, s.Place(line, str(callee), False, []), named)
+        is_standard = name in PARAMETERS.keys() - {"ROUND"} or "_TO_" in name
+        if is_formal or not is_standard:
+            raise SclError(f"{callee} is no standard function with operands by position", line)
+        typed = f"{name}_DWORD" if name in ("SHR", "SHL") else name
+        return s.Call(line, typed, _named(PARAMETERS.get(name, [None]), arguments, callee))
+
+
+def _named(names: list[Any], arguments: tuple[s.Argument, ...], callee: Token) -> list[s.Argument]:
+    if len(names) != len(arguments):
+        raise SclError(f"{callee} takes {len(names)} operands", callee.line)
+    return [s.Argument(name, False, one.value) for name, one in zip(names, arguments, strict=True)]
+
+
+def _shape(kind: s.TypeSyntax) -> tuple[Any, ...]:
+    match kind:
+        case s.ArrayType(s.Literal(value=first), s.Literal(value=last), s.NamedType(element)):
+            return first, last, element.upper()
+    return ()
