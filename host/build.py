@@ -65,7 +65,7 @@ def build_firmware(
     with TemporaryDirectory() as scratch:
         elf = _link(board, sources, name, Path(scratch), toolchain or find_toolchain(), wiring)
         image, linked = Image(elf), elf.read_bytes()
-        flash = sum(len(section.data) for section in image.sections if section.stored)
+        flash = image.stored_bytes
         ram = image.variable_bytes + image.stack_bound(board.core)
         ram += INTERRUPT_FRAME if wiring else 0
         if flash > board.flash or ram > board.ram:
@@ -93,7 +93,7 @@ def _link(
 ) -> Path:
     header = _find_header(sources, name)
     _generate(name, _read_layout(header, name), wiring, scratch)
-    (scratch / "ram.ld").write_text(f"RAM_SIZE = {board.ram};\n")
+    (scratch / "ram.ld").write_text(f"RAM_SIZE = {board.ram};\n", encoding="ascii")
 
     # The program's folder is on no include path, where NAME.h could hide a header of ours.
     includes = (scratch, FIRMWARE / "common", FIRMWARE / board.name, FIRMWARE)
@@ -132,7 +132,7 @@ def _find_header(sources: Sequence[Path], name: str) -> Path:
 
 
 def _read_layout(header: Path, name: str) -> mailbox.Layout:
-    text = header.read_text(errors="replace")
+    text = header.read_text(encoding="utf-8", errors="replace")
 
     def count(kind: str) -> int:
         macro = f"{name.upper()}_{kind}_COUNT"
@@ -162,4 +162,4 @@ def _generate(name: str, layout: mailbox.Layout, wiring: Wiring | None, folder: 
     for_loop = ("wiring.h", "wiring.c", "user.h", "user.c") if wiring else ()
     for file in ("layout.h", "program.c", *for_loop):
         template = environment.get_template(f"{file}.j2")
-        (folder / file).write_text(template.render(mailbox=mailbox, **known))
+        (folder / file).write_text(template.render(mailbox=mailbox, **known), encoding="utf-8")

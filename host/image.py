@@ -12,6 +12,7 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
 from codegen.targets.catalog import Core
+from codegen.targets.cpus import Cpu
 
 _ADJUSTMENT = re.compile(r"sp, (?:sp, )?#(\w+)$")
 _WRITE_BACK = re.compile(r"\[sp(?:, #(-?\w+)\]!|\], #(-?\w+))$")
@@ -25,9 +26,9 @@ class Section:
     writable: bool
 
 
-def disassembler(core: Core) -> capstone.Cs:
+def disassembler(core: Cpu) -> capstone.Cs:
     thumb = capstone.CS_MODE_THUMB | capstone.CS_MODE_MCLASS
-    return capstone.Cs(capstone.CS_ARCH_ARM, thumb if core == "m3" else capstone.CS_MODE_ARM)
+    return capstone.Cs(capstone.CS_ARCH_ARM, capstone.CS_MODE_ARM if core == "arm9" else thumb)
 
 
 class Image:
@@ -60,6 +61,10 @@ class Image:
     @property
     def variable_bytes(self) -> int:
         return sum(len(section.data) for section in self.sections if section.writable)
+
+    @property
+    def stored_bytes(self) -> int:
+        return sum(len(section.data) for section in self.sections if section.stored)
 
     def stack_bound(self, core: Core, entered: Container[int] | None = None) -> int:
         """Bytes of stack if all functions, or those entered, were active at once. None recurses."""

@@ -9,12 +9,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from codegen.errors import CheckError
-from codegen.targets.catalog import BOARDS, Board, Core, require_target
+from codegen.targets.catalog import BOARDS, Board, require_target
+from codegen.targets.cpus import Cpu
 
 Argument = str | Path
 
-CORE_FLAGS: dict[Core, tuple[str, ...]] = {
+CORE_FLAGS: dict[Cpu, tuple[str, ...]] = {
+    "m0": ("-mcpu=cortex-m0", "-mthumb"),
     "m3": ("-mcpu=cortex-m3", "-mthumb"),
+    "m4": ("-mcpu=cortex-m4", "-mthumb"),
+    "m7": ("-mcpu=cortex-m7", "-mthumb"),
+    "m33": ("-mcpu=cortex-m33", "-mthumb"),
     "arm9": ("-mcpu=arm920t", "-marm"),
 }
 # Tuned kernels need nearly every register, the frame pointer included.
@@ -40,14 +45,14 @@ class Toolchain:
     compiler: tuple[Argument, ...]
     linker: tuple[Argument, ...]
 
-    def compile(self, core: Core, units: Sequence[Unit], folder: Path) -> list[Path]:
+    def compile(self, core: Cpu, units: Sequence[Unit], folder: Path) -> list[Path]:
         """Compile side by side into `folder`, and return the object files."""
 
         def compile_one(number: int, unit: Unit) -> Path:
             result = folder / f"{number}.o"
             flags = (*CORE_FLAGS[core], *COMMON_FLAGS, *unit.flags)
             command = (*self.compiler, *flags, "-c", unit.source.absolute(), "-o", result)
-            self._run(command, f"compile {unit.source}")
+            run_tool(self.name, command, f"compile {unit.source}")
             return result
 
         with ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -55,16 +60,21 @@ class Toolchain:
 
     def link(self, arguments: Sequence[Argument], elf: Path) -> None:
         """Link with no library at all."""
-        self._run((*self.linker, *arguments, "-o", elf), f"link {elf.name}")
+        run_tool(self.name, (*self.linker, *arguments, "-o", elf), f"link {elf.name}")
 
-    def _run(self, command: Sequence[Argument], job: str) -> None:
-        try:
-            done = subprocess.run(command, capture_output=True, text=True, errors="replace")
-        except OSError as error:
-            raise CompileError(f"cannot start {self.name}: {error}") from error
-        if done.returncode:
-            message = "\n".join(done.stderr.splitlines()[:MESSAGE_LINES])
-            raise CompileError(f"{self.name} could not {job}:\n{message}")
+
+def run_tool(name: str, command: Sequence[Argument], job: str) -> str:
+    """Gives what the tool printed."""
+    try:
+        done = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
+        )
+    except OSError as error:
+        raise CompileError(f"cannot start {name}: {error}") from error
+    if done.returncode:
+        message = "\n".join(done.stderr.splitlines()[:MESSAGE_LINES])
+        raise CompileError(f"{name} could not {job}:\n{message}")
+    return done.stdout
 
 
 def as_board(board: Board | str) -> Board:

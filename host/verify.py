@@ -41,7 +41,11 @@ def compare(link: Link, program: Program, vectors: Vectors, count: int | None = 
         answers.append(np.column_stack([reply.outputs, reply.status]))
         cycles = max(cycles, reply.cycles)
     link.reset()
-    actual = np.vstack(answers)
+    return judge(program, vectors, np.vstack(answers), cycles)
+
+
+def judge(program: Program, vectors: Vectors, actual: Ints, cycles: int = 0) -> Comparison:
+    """`actual` has the outputs and the status for each of the first vectors."""
     expected = np.column_stack([vectors.outputs, vectors.status])[: len(actual)]
     wrong = np.flatnonzero((actual != expected).any(axis=1))
     first = _describe(program, vectors, wrong[0], expected, actual) if len(wrong) else ""

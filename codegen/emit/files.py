@@ -1,6 +1,10 @@
 """The files that a program becomes on a target."""
 
-from codegen.emit.c.forms import choose_form
+import math
+from dataclasses import asdict
+
+from codegen.emit.c.forms import Room, choose_form
+from codegen.emit.c.self_test import self_test_bytes, self_test_files
 from codegen.emit.c.source import c_files
 from codegen.emit.identifiers import Interface
 from codegen.emit.manifest import manifest
@@ -8,15 +12,24 @@ from codegen.emit.scl.source import scl_source
 from codegen.errors import InputError
 from codegen.program.checker import check
 from codegen.program.program import Program
+from codegen.program.vectors import Vectors
 from codegen.targets.catalog import BOARDS, PLC, PORTABLE, TARGETS, require_target
+from codegen.targets.cpus import Part
 
 OPTIMIZATIONS = ("speed", "size")
 
 
-def emit_files(program: Program, target: str, optimize: str | None = None) -> dict[str, bytes]:
+def emit_files(
+    program: Program,
+    target: str,
+    optimize: str | None = None,
+    part: Part | None = None,
+    self_test: Vectors | None = None,
+) -> dict[str, bytes]:
     """File names with their content. The same arguments always give the same bytes.
 
-    Without `optimize`, each layer takes its speed form where that fits the part.
+    Without `optimize`, each layer takes its speed form where that fits the part. `part` and
+    the vectors of a self-test are for the target `c`.
     """
     require_target(target, (*TARGETS, PORTABLE))
     if optimize not in (None, *OPTIMIZATIONS):
@@ -27,13 +40,24 @@ def emit_files(program: Program, target: str, optimize: str | None = None) -> di
         chosen = optimize or "speed"
         texts = {f"{program.name}.scl": scl_source(program, proof, interface, chosen)}
     else:
-        form = choose_form(program, proof, interface, BOARDS.get(target), optimize)
+        room = Room.on(BOARDS[target], program) if target in BOARDS else _room(part, self_test)
+        form = choose_form(program, proof, interface, room, optimize)
         chosen, kernels = form.name, form.kernels
-        texts = c_files(program, interface, target, form)
+        texts = c_files(program, interface, part.cpu or target if part else target, form)
+        texts |= self_test_files(program, interface, self_test) if self_test else {}
+    asked = {"part": part and asdict(part), "self_test": self_test and len(self_test)}
     texts[f"{program.name}.json"] = manifest(
         program,
         interface,
         target,
-        {"files": sorted(texts), "optimize": optimize, "form": chosen, "kernels": kernels},
+        {"files": sorted(texts), "optimize": optimize, "form": chosen, "kernels": kernels}
+        | {key: value for key, value in asked.items() if value},
     )
     return {name: text.encode() for name, text in texts.items()}
+
+
+def _room(part: Part | None, self_test: Vectors | None) -> Room:
+    part = part or Part()
+    return Room(
+        part.cpu, (part.flash or math.inf) - (self_test_bytes(self_test) if self_test else 0)
+    )

@@ -29,6 +29,9 @@ class Vectors:
     def __len__(self) -> int:
         return len(self.status)
 
+    def first(self, count: int | None) -> "Vectors":
+        return Vectors(*(column[:count] for column in vars(self).values()))
+
     def stretches(self, count: int | None = None) -> Iterator[slice]:
         """The first `count` rows, cut wherever there is a reset or a parameter changes."""
         count = min(count or len(self), len(self))

@@ -8,10 +8,10 @@ from unicorn import arm_const as arm
 
 from codegen.arrays import Ints
 from codegen.errors import CheckError
-from codegen.host.cpu import DATA, PAGE, clear_it_state, new_cpu
+from codegen.host.cpu import DATA, PAGE, clear_it_state, load, new_cpu
 from codegen.host.cycles.timing import Instruction, multiplier, multiplier_cycles, parse
 from codegen.host.image import Image, disassembler
-from codegen.targets.catalog import Core
+from codegen.targets.cpus import Cpu
 
 AREA = 0x4_0000
 STATE, INPUTS, OUTPUTS, STACK_BOTTOM = (0x6000_0000 + 2 * AREA * i for i in range(4))
@@ -33,10 +33,18 @@ class Trace(NamedTuple):
     """The address of every load, once the machine watches them."""
 
 
+def map_memory(cpu: unicorn.Uc, image: Image) -> None:
+    """The image, an area for each argument and for the stack, and a place to return to."""
+    load(cpu, image)
+    for area in (STATE, INPUTS, OUTPUTS, STACK_BOTTOM):
+        cpu.mem_map(area, AREA, DATA)
+    cpu.mem_map(RETURN, PAGE)
+
+
 class Machine:
     """No start-up code runs, and there are no peripherals."""
 
-    def __init__(self, image: Image, core: Core, name: str) -> None:
+    def __init__(self, image: Image, core: Cpu, name: str) -> None:
         self._image, self._core, self._name = image, core, name
         self._cpu, self._decoder = new_cpu(core), disassembler(core)
         self._decoded: dict[Block, list[Instruction]] = {}
@@ -44,7 +52,7 @@ class Machine:
         self._blocks: list[Block] = []
         self._reads: list[int] = []
         self._multiplier_cycles = 0
-        self._load()
+        map_memory(self._cpu, image)
         self._cpu.hook_add(unicorn.UC_HOOK_BLOCK, self._on_block)
         if core == "arm9":
             self._cpu.hook_add(unicorn.UC_HOOK_CODE, self._on_instruction)
@@ -73,20 +81,6 @@ class Machine:
             self._decoded[block] = [parse(*line) for line in lines]
         return self._decoded[block]
 
-    def _load(self) -> None:
-        sections = self._image.sections
-        spans = sorted((s.address // PAGE, (s.address + len(s.data)) // PAGE + 1) for s in sections)
-        mapped = 0
-        for first, end in spans:
-            if (first := max(first, mapped)) < end:
-                self._cpu.mem_map(first * PAGE, (end - first) * PAGE)
-                mapped = end
-        for section in sections:
-            self._cpu.mem_write(section.address, section.data)
-        for area in (STATE, INPUTS, OUTPUTS, STACK_BOTTOM):
-            self._cpu.mem_map(area, AREA, DATA)
-        self._cpu.mem_map(RETURN, PAGE)
-
     def _call(self, suffix: str) -> Trace:
         function = f"{self._name}_{suffix}"
         if function not in self._image.symbols:
@@ -95,7 +89,7 @@ class Machine:
         for number, value in enumerate((STATE, INPUTS, OUTPUTS)):
             self._cpu.reg_write(arm.UC_ARM_REG_R0 + number, value)
         self._cpu.reg_write(arm.UC_ARM_REG_SP, STACK_BOTTOM + AREA)
-        self._cpu.reg_write(arm.UC_ARM_REG_LR, RETURN | (self._core == "m3"))
+        self._cpu.reg_write(arm.UC_ARM_REG_LR, RETURN | (self._core != "arm9"))
         try:
             self._cpu.emu_start(self._image.symbols[function], RETURN)
         except unicorn.UcError as error:

@@ -47,7 +47,8 @@ def find(port: str | None, drive: Path | None) -> tuple[str, Path]:
 def _require_lpc1768(drive: Path) -> None:
     if not (drive / MARKER).is_file():
         raise InputError(f"{drive} is not an mbed's drive: it has no {MARKER}")
-    code = re.search(r"(?:auth|code)=(\w{4})", (drive / MARKER).read_text(errors="replace"))
+    page = (drive / MARKER).read_text(encoding="ascii", errors="replace")
+    code = re.search(r"(?:auth|code)=(\w{4})", page)
     if code and code[1] != LPC1768_CODE:
         raise InputError(
             f"{drive} belongs to another kind of board: its {MARKER} has the code {code[1]}, and "

@@ -6,7 +6,7 @@ from codegen.emit import tree as t
 from codegen.emit import usage
 from codegen.emit.c.printer import Text
 from codegen.emit.c.tables import suits_lines
-from codegen.targets.catalog import Core
+from codegen.targets.cpus import Cpu
 
 INSTRUCTION = 4
 FUNCTION_INSTRUCTIONS = 10
@@ -33,7 +33,7 @@ class Footprint(NamedTuple):
         return self.code + self.tables
 
 
-def footprint(step: t.Function, core: Core, has_line_tables: bool) -> Footprint:
+def footprint(step: t.Function, core: Cpu, has_line_tables: bool) -> Footprint:
     functions = usage.functions(step)
     code = INSTRUCTION * FUNCTION_INSTRUCTIONS * (len(functions) + 4)
     for node in t.walk([function.body for function in functions]):
@@ -50,13 +50,15 @@ def footprint(step: t.Function, core: Core, has_line_tables: bool) -> Footprint:
     return Footprint(code, tables)
 
 
-def _instructions(node: t.Node, core: Core) -> int:
+def _instructions(node: t.Node, core: Cpu) -> int:
     match node:
         case t.Binary("*", t.Number(weight), _):
             # A compiler may spell the product as shifts and additions.
             return 1 + min(abs(weight).bit_length() // 3, 2 if core == "m3" else 4)
         case t.Binary():
             return 1
+        case t.WideAdd() if core == "m0":
+            return 8
         case t.WideShift(_, _, shift, saturates):
             return (3 if isinstance(shift, t.Number) else 16) + 14 * saturates
         case t.Limit(_, flag):

@@ -1,6 +1,7 @@
 """Chooses between the speed form and the size form, layer by layer, to fit the part."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from codegen.emit.lowering.step import lower
 from codegen.program.checker import Proof
 from codegen.program.program import Program
 from codegen.targets.catalog import Board, Core
+from codegen.targets.cpus import KERNELS, Cpu
 
 FIRMWARE_BYTES = 4096
 """Flash left for start-up, drivers and the link."""
@@ -47,6 +49,8 @@ class Form:
     core: Core | None
     has_line_tables: bool
     kernels: list[dict[str, str]] = field(default_factory=list)
+    by_halves: bool = False
+    """Whether 64-bit products and shifts are spelt in 32-bit operations, for Cortex-M0."""
 
 
 class _Candidate(NamedTuple):
@@ -57,23 +61,52 @@ class _Candidate(NamedTuple):
     runs: int
 
 
+class Room(NamedTuple):
+    """Where the step will run, and the flash that it may take."""
+
+    cpu: Cpu | None
+    flash: float = math.inf
+
+    @classmethod
+    def on(cls, board: Board, program: Program) -> "Room":
+        firmware = LOOP_FIRMWARE_BYTES if program.period else FIRMWARE_BYTES
+        return cls(board.core, board.flash - firmware)
+
+
 def choose_form(
-    program: Program, proof: Proof, interface: Interface, board: Board | None, optimize: str | None
+    program: Program, proof: Proof, interface: Interface, room: Room, optimize: str | None
 ) -> Form:
-    if board is None:
-        effort = COMPACT if optimize == "size" else FAST
+    if core := KERNELS[room.cpu] if room.cpu else None:
+        return _tuned_form(program, proof, interface, core, room.flash, optimize)
+
+    def plain(name: str, effort: Effort) -> Form:
         style = Style(effort.unrolled_rows, effort.unrolled_products)
+        if is_m0 := room.cpu == "m0":
+            style = replace(style, terms_per_pass=effort.terms_per_pass)
         step = lower(program, proof, interface, style, interface.namespace())
-        return Form(optimize or "speed", step, None, effort.has_line_tables)
+        return Form(name, step, None, effort.has_line_tables, by_halves=is_m0)
 
-    room = board.flash - (LOOP_FIRMWARE_BYTES if program.period else FIRMWARE_BYTES)
+    if optimize != "size":
+        fast = plain("speed", FAST)
+        if optimize or footprint(fast.step, "m0", fast.has_line_tables).flash <= room.flash:
+            return fast
+    return plain("size", COMPACT)
 
+
+def _tuned_form(
+    program: Program,
+    proof: Proof,
+    interface: Interface,
+    core: Core,
+    room: float,
+    optimize: str | None,
+) -> Form:
     def fits(size: Footprint) -> bool:
         # Overflowing the cache would make the code slower, so not even "speed" may do that.
-        in_cache = board.core != "arm9" or size.code <= ARM9_CODE_BYTES
+        in_cache = core != "arm9" or size.code <= ARM9_CODE_BYTES
         return in_cache and (optimize == "speed" or size.flash <= room)
 
-    attempt = partial(_Attempt, program, proof, interface, board.core)
+    attempt = partial(_Attempt, program, proof, interface, core)
     if optimize == "size":
         return attempt(COMPACT, set()).form("size")
     for effort in (FASTEST, FAST):
@@ -88,7 +121,7 @@ def choose_form(
     for layer in candidates:
         if fits((trial := attempt(effort, best.in_code | {layer.number})).size):
             best = trial
-    return best.form("mixed" if board.core == "m3" else "speed")
+    return best.form("mixed" if core == "m3" else "speed")
 
 
 class _Attempt:

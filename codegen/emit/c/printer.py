@@ -42,8 +42,10 @@ class Text(t.Statement):
 class Printer:
     """Prints the functions of one file, and notes the helpers that they use."""
 
-    def __init__(self, name: str, core: Core | None, tables: dict[t.Table, dict[str, Ints]]):
-        self.name, self._core, self._tables = name, core, tables
+    def __init__(
+        self, name: str, core: Core | None, tables: dict[t.Table, dict[str, Ints]], by_halves: bool
+    ) -> None:
+        self.name, self._core, self._tables, self._by_halves = name, core, tables, by_halves
         self.helpers: dict[Hashable, None] = {}
         """In the order of their first use."""
         self._homes: dict[int, list[t.Variable]] = {}
@@ -131,6 +133,9 @@ class Printer:
                 return [
                     f"{self.macro('ADD_PRODUCT')}({target.name}, {spell(left)}, {spell(right)});"
                 ]
+            case t.WideAdd(target, left, right) if self._by_halves:
+                product = f"{self._helper('long_product')}({spell(left)}, {spell(right)})"
+                return [f"{target.name} += {product};"]
             case t.WideAdd(target, left, right):
                 product = f"(int64_t){self._operand(left)} * {self._operand(right)}"
                 return [f"{target.name} += {product};"]
@@ -155,7 +160,7 @@ class Printer:
     def _narrowed(self, statement: t.WideShift) -> str:
         total, shift = statement.total.name, self.expression(statement.shift)
         total = f"(int64_t){total}" if self._core else total
-        if isinstance(statement.shift, t.Number):
+        if isinstance(statement.shift, t.Number) and not self._by_halves:
             value = f"({total} >> {shift})"
         else:
             value = f"({self._helper('shift_wide')}({total}, {shift}))"
