@@ -74,7 +74,7 @@ def test_outputs_are_safe_from_reset_and_through_verification(board):
     assert None not in map(rig.measure, rig.wiring.actuators)
     reply = bench.link.run([[9000, 20_000]] * 30)  # Long enough for steps and a watchdog to pass.
     bench.next_step()
-    assert reply.outputs[-1].tolist() == [9000, 1, 4000]
+    assert (reply.outputs[-1].tolist(), reply.cycles) == ([9000, 1, 4000], 0)
     assert seen == set(SAFE.items())
     assert is_at(rig, SAFE)
     assert rig.chip.watchdog_resets == 0

@@ -118,7 +118,11 @@ class Chip(ABC):
         self._counter_reads += 1
         if self._counter_reads == 2 and self.processor.audit:
             self.processor.audit.note_step()
-        return self.clock.seconds
+        return self.stopwatch_seconds()
+
+    def stopwatch_seconds(self) -> float:
+        """A timed chip's clock moves in jumps, which must not be reported as a step's cycles."""
+        return 0.0 if self._timed else self.clock.seconds
 
     def run_for(self, seconds: float) -> None:
         """For an image with a control loop. Code that is running at the end may come to rest."""

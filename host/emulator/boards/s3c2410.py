@@ -59,7 +59,7 @@ class S3c2410(Chip):
         self._divisor = add(Register("UART0_UBRDIV", 0x50000028, gate=gate))
 
         gate = (clocks, 8)
-        for n, seconds in ((1, lambda: self.clock.seconds), (3, self.counter_seconds)):
+        for n, seconds in ((1, self.stopwatch_seconds), (3, self.counter_seconds)):
             count = partial(self._timers.count, n, seconds)
             add(Register(f"TIMER_TCNTO{n}", 0x51000014 + 12 * n, read=count, gate=gate))
         add(Register("TIMER_TCNTO4", 0x51000040, read=self.processor.read_when_idle, gate=gate))
