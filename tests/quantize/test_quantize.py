@@ -179,16 +179,12 @@ def test_a_divisor_that_reaches_zero_is_refused():
 
 
 def test_a_product_keeps_its_bits_after_stages_that_intervals_overrate():
-    turn, _ = np.linalg.qr(np.random.default_rng(0).normal(size=(3, 3)))
-
     def roundabout(x):
-        for _ in range(10):
-            x = build.relu(x @ np.c_[turn, -turn]) @ np.r_[np.eye(3), -np.eye(3)]
-        return x
+        return 301 * x - 300 * build.relu(x) + 300 * build.relu(-x)
 
     def law(x):
         same = build.call(build.trace(roundabout, [-1] * 3, [1] * 3), x)
         return same * same[::-1]
 
-    system = system_of(law, *[(-1, 1)] * 3, outputs=3, tolerance=1e-5)
-    assert abs(errors(system, quantize(system, None, "p"), BOX)).max() <= 1e-5
+    system = system_of(law, *[(-1, 1)] * 3, outputs=3, tolerance=2e-6)
+    assert abs(errors(system, quantize(system, None, "p"), BOX)).max() <= 2e-6
