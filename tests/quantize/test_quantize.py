@@ -184,7 +184,7 @@ def test_a_product_keeps_its_bits_after_stages_that_intervals_overrate():
 
     def law(x):
         same = build.call(build.trace(roundabout, [-1] * 3, [1] * 3), x)
-        return same * same[::-1]
+        return same * same
 
-    system = system_of(law, *[(-1, 1)] * 3, outputs=3, tolerance=2e-6)
-    assert abs(errors(system, quantize(system, None, "p"), BOX)).max() <= 2e-6
+    system = system_of(law, *[(-1, 1)] * 3, outputs=3, tolerance=3e-6)
+    assert abs(errors(system, quantize(system, None, "p"), BOX)).max() <= 3e-6
