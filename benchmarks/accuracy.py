@@ -45,7 +45,7 @@ class Model:
 
     def __init__(self, scratch: Path, x: Floats, y: Floats, *options: object) -> None:
         self.folder, self._table = (
-            scratch / f"model{len(os.listdir(scratch))}",
+            scratch / f"model{len([*scratch.iterdir()])}",
             scratch / "rows.csv",
         )
         np.savetxt(self._table, np.c_[x, y], delimiter=",")

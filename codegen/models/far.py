@@ -40,7 +40,7 @@ def far_check(system: System, rows: Floats) -> nodes.Graph | None:
     tree = KDTree(thin(distinct, INDEXED_ROWS, rng))
     margin = max(NEAR, _spacing(tree, rng), _wandering(scaled, rng) if system.states else 0)
     distances, nearest = tree.query(probes)
-    is_far = distances > max(FAR, 1.5 * margin)
+    is_far = np.asarray(distances) > max(FAR, 1.5 * margin)
     if is_far.mean() < LEAST_SHARE:
         return None
 

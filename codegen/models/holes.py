@@ -76,7 +76,8 @@ class Digger:
     def _grow(self, seed: Floats, far: Floats) -> Hole | None:
         """Walls off the nearest row that is left, by the side that loses the fewest far points."""
         left = np.argsort(np.linalg.norm(self.rows - seed, axis=1))
-        sides, levels = [], []
+        sides: list[int] = []
+        levels: list[float] = []
         while len(left) and len(sides) < MOST_SIDES:
             heights = self._heights[left]
             room = self.normals @ seed - heights[0] - self.margin

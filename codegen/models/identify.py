@@ -60,8 +60,8 @@ class Identification:
         return self._distil(committee, part(report, 4, 5))
 
     def _head(self) -> Self:
-        u, y, origin = (each[:SEARCH_ROWS] for each in (self.u, self.y, self.origin))
-        return replace(self, u=u, y=y, origin=origin)
+        rows = slice(SEARCH_ROWS)
+        return replace(self, u=self.u[rows], y=self.y[rows], origin=self.origin[rows])
 
     def _lags(self) -> list[int]:
         if isinstance(self.settings.lags, int):

@@ -169,13 +169,14 @@ def choose_interface(system: System, output_spans: Floats, room: Room) -> Interf
     )
     usable = np.ptp(proved, axis=0) <= PROVED_SLACK * np.ptp(working, axis=0)
     working = np.where(usable, proved, working)
-    ranges = zip(
-        system.outputs, output_spans.tolist(), *(e.tolist() for e in working), strict=False
-    )
+    ranges = zip(system.outputs, output_spans.tolist(), working.T.tolist(), strict=True)
     old = system.earlier if isinstance(system, Successor) else Interface((), (), (), ())
     return Interface(
         tuple(_variable(variable, INPUT_COUNTS, old.inputs) for variable in system.inputs),
         tuple(_variable(variable, INPUT_COUNTS, old.parameters) for variable in system.parameters),
         tuple(_variable(variable, STATE_COUNTS, old.states) for variable in system.states),
-        tuple(_output(*each, _predecessor(each[0], old.outputs)) for each in ranges),
+        tuple(
+            _output(result, span, low, high, _predecessor(result, old.outputs))
+            for result, span, (low, high) in ranges
+        ),
     )

@@ -65,7 +65,7 @@ def test_sheets(tmp_path):
 
     assert values("june") == values("3") == [11, 12, 13]
     assert values("June", "May") == [11, 12, 13, 1, 2, 3]
-    with pytest.raises(InputError, match="no sheet 'July'.*'May', 'June'"):
+    with pytest.raises(InputError, match=r"no sheet 'July'.*'May', 'June'"):
         values("July")
     with pytest.raises(InputError, match="not a workbook"):
         read(tmp_path, "x\n1\n2\n", sheets=["May"])
@@ -76,7 +76,7 @@ def test_filters_come_before_numbers_are_read_and_cut_runs(tmp_path):
     data = read(tmp_path, text, where=["mode == auto", "x < 5"])
     assert data.values.ravel().tolist() == [1, 3, 4] and data.runs.tolist() == [0, 1, 1]
     assert data.notes == ("0.csv: the filters keep 3 of 5 rows.",)
-    with pytest.raises(InputError, match="line 3.*'ERR' is not a number"):
+    with pytest.raises(InputError, match=r"line 3.*'ERR' is not a number"):
         read(tmp_path, text, where=["x < 5"])
     with pytest.raises(InputError, match="no row"):
         read(tmp_path, text, where=["mode == 'off'"])
