@@ -12,6 +12,7 @@ import numpy as np
 from codegen.arrays import Ints
 from codegen.errors import CheckError
 from codegen.program import operations as ops
+from codegen.program.form import faults
 from codegen.program.interpreter import interpolate, round_shift, rounded_quotient
 from codegen.program.program import Program, Routine, Table
 from codegen.program.signals import Signal, defaults, limits
@@ -221,13 +222,14 @@ def _quotient_range(dividend: Range, divisor: Range, shifts: Ints) -> Range:
 
 def check(program: Program) -> Proof:
     """Proves the program safe, or raises `ProofError`."""
+    if fault := next(faults(program), ""):
+        raise ProofError(f"the program is malformed: {fault}")
     routines: list[tuple[Routine, Range]] = []
 
     def prove(body: Program | Routine, places: Mapping[ops.Place, Range]) -> list[Range]:
         prover = Prover(program.tables, routines, places)
         for operation in body.operations:
             prover.add(operation)
-        _require(0 <= body.result < len(body.operations), "the program has no result")
         return prover.ranges
 
     proofs = []
