@@ -10,20 +10,36 @@ import hashlib
 from functools import cached_property
 from typing import Annotated, Any, Literal, cast
 
+import numpy as np
 from pydantic import Field, PlainSerializer, PlainValidator
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, issparse
 
-from codegen.arrays import Floats, Record, StoredFloats
+from codegen.arrays import Floats, Record, StoredFloats, StoredInts
+from codegen.limits import ELEMENTS
+
+_Length = Annotated[int, Field(ge=0, le=ELEMENTS.most)]
+
+
+class _StoredMatrix(Record):
+    shape: tuple[_Length, _Length]
+    row_starts: StoredInts
+    columns: StoredInts
+    values: StoredFloats
 
 
 def _read_matrix(value: Any) -> csr_array:
     matrix: Any
     if isinstance(value, dict):
-        parts = value["values"], value["columns"], value["row_starts"]
-        matrix = csr_array(parts, shape=tuple(value["shape"]), dtype=float)
+        stored = _StoredMatrix(**value)
+        parts = stored.values, stored.columns, stored.row_starts
+        matrix = csr_array(parts, shape=stored.shape, dtype=float)
         matrix.check_format()
-    else:
+        if (np.diff(stored.row_starts) < 0).any():
+            raise ValueError("the rows of a matrix are out of order")
+    elif isinstance(value, np.ndarray) or issparse(value):
         matrix = csr_array(value, dtype=float, copy=True)
+    else:
+        raise ValueError("expected a matrix")
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
     return cast(csr_array, matrix)
