@@ -11,9 +11,11 @@ from codegen.arrays import Floats, Ints, Record
 from codegen.graph.branches import quiet_branches
 from codegen.graph.build import clip, join, trace
 from codegen.graph.evaluate import evaluate
+from codegen.graph.form import require_well_formed, require_within_limits
 from codegen.graph.nodes import Graph
 from codegen.graph.simplify import fold
 from codegen.graph.value import Operand, Value
+from codegen.limits import SIGNALS
 from codegen.program.status import Status
 
 
@@ -90,6 +92,9 @@ class System(Record):
 
     @model_validator(mode="after")
     def _sizes_agree(self) -> Self:
+        require_well_formed(self.graph)
+        require_within_limits(self.graph)
+        SIGNALS.require(len(self.graph.low) + len(self.outputs), "the step")
         if len(self.graph.low) != len(self.inputs) + len(self.parameters) + len(self.states):
             raise ValueError("the graph's argument does not match the signals")
         if self.graph.size != len(self.outputs) + len(self.states):
