@@ -8,8 +8,10 @@ from scipy import sparse
 
 from codegen.errors import InputError
 from codegen.graph import nodes
+from codegen.graph.form import require_within_limits
 from codegen.graph.functions import FUNCTIONS
 from codegen.graph.value import Operand, Value, affine, as_value, elementwise
+from codegen.limits import PASSES
 from codegen.program.status import Status
 
 Bounds = tuple[ArrayLike, ArrayLike]
@@ -128,7 +130,9 @@ def graph_of(
         found[key].node.changed(args=tuple(position[p.order] for p in found[key].parents))
         for key in order
     ]
-    return nodes.Graph(low=np.asarray(low), high=np.asarray(high), nodes=tuple(listed))
+    graph = nodes.Graph(low=np.asarray(low), high=np.asarray(high), nodes=tuple(listed))
+    require_within_limits(graph)
+    return graph
 
 
 def inline(graph: nodes.Graph, argument: Value, prefix: str = "") -> Value:
@@ -163,6 +167,7 @@ def loop(
     """
     if count < 1:
         raise InputError(f"a loop must run at least once, not {count} times")
+    PASSES.require(count, "the loop")
     start, given = join([start]), join([given])
     low, high = (
         np.r_[counter, np.broadcast_to(carried, start.size), np.broadcast_to(rest, given.size)]
