@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import ValidationError
+from scipy.sparse import eye_array
 
 from codegen.arrays import Floats, Record
 from codegen.control.ranges import Source, graph_from_sources
@@ -18,6 +19,7 @@ from codegen.graph.branches import quiet_branches
 from codegen.graph.enclose import intervals
 from codegen.graph.system import Result, System, Variable
 from codegen.graph.value import Operand, Value, as_value
+from codegen.limits import SIGNALS
 from codegen.program.status import FIRST_USER_BIT, Status
 
 Names = str | Sequence[str]
@@ -70,6 +72,7 @@ class Controller:
             np.shape(name),
             *(np.shape(fields[key]) for key in ("low", "high", "default") if key in fields),
         )
+        SIGNALS.require(int(np.prod(shape)), "the vector")
         for key in fields.keys() & {"low", "high", "default"}:
             fields[key] = np.broadcast_to(fields[key], shape).ravel()
         variables = _signals(Variable, name, int(np.prod(shape)), **fields)
@@ -194,7 +197,7 @@ class Controller:
         for source in (source for group in groups for source in group):
             source.value.node = nodes.Affine(
                 size=source.value.size,
-                weights=np.eye(len(low))[start : start + source.value.size],
+                weights=eye_array(source.value.size, len(low), k=start),
                 bias=np.zeros(source.value.size),
             )
             source.value.parents = (argument,)
