@@ -10,9 +10,7 @@ from codegen.errors import InputError
 from codegen.graph.build import trace
 from codegen.graph.nodes import Graph
 from codegen.graph.value import Operand, Value
-
-MAX_ELEMENTS = 4_000_000
-"""The most weights in a model, elements in a tensor, or products in an operation."""
+from codegen.limits import ELEMENTS
 
 
 @dataclass(frozen=True)
@@ -61,8 +59,5 @@ def require_count(needed: int, given: int, tensors: str = "") -> None:
 
 
 def require_size(elements: int, what: str) -> None:
-    if elements > MAX_ELEMENTS:
-        raise InputError(
-            f"{what} has {elements:,} elements and the limit is {MAX_ELEMENTS:,}, "
-            "which is more than any target holds: use a smaller model"
-        )
+    """For the weights in a model, the elements in a tensor, or the products in an operation."""
+    ELEMENTS.require(elements, what)
