@@ -12,7 +12,9 @@ from typing import Any, Protocol
 import charset_normalizer
 
 from codegen.data.numbers import is_number
+from codegen.data.workbook import require_modest
 from codegen.errors import InputError
+from codegen.limits import TABLE_BYTES
 
 Row = list[str]
 
@@ -37,11 +39,12 @@ class Grid(Protocol):
 
 def open_grid(path: Path, sheet: str | None = None) -> Grid:
     try:
-        content = path.read_bytes()
+        content = TABLE_BYTES.read(path)
     except OSError as error:
         cause = "it is a folder, not a table" if path.is_dir() else error.strerror
         raise InputError(f"cannot read {path}: {cause}") from None
     if content.startswith(WORKBOOK_SIGNATURES):
+        require_modest(path, content)
         return _sheet(path, content, sheet)
     return _separated(Text(path, content, _encoding(path, content), SINGLE_COLUMN))
 
