@@ -1,9 +1,11 @@
 """The training keys of one model in the project file."""
 
+from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from codegen import limits
 from codegen.arrays import Record
 
 Activation = Literal["relu", "leaky_relu", "tanh", "sigmoid", "elu", "silu", "gelu", "softplus"]
@@ -69,6 +71,21 @@ class ModelSettings(Record):
     @property
     def asks_for_adam(self) -> bool:
         return self.optimizer == "adam" or bool(self.chosen & _ADAM)
+
+    def require_few_weights(self, inputs: int, outputs: int) -> None:
+        lags = self.lags if isinstance(self.lags, int) else 0
+        widths = inputs + lags * (inputs + outputs), *(self.hidden or ()), outputs
+        limits.WEIGHTS.require(sum(a * b for a, b in pairwise(widths)), "the network")
+
+    @model_validator(mode="after")
+    def _within_limits(self) -> Self:
+        limits.LAYERS.require(len(self.hidden or ()), "the network")
+        limits.UNITS.require(max(self.hidden or (0,)), "the network")
+        limits.LAGS.require(self.lags if isinstance(self.lags, int) else 0, "the model")
+        limits.FITS.require(max(self.restarts or 0, self.folds or 0), "the training")
+        limits.EPOCHS.require(self.epochs or 0, "the training")
+        self.require_few_weights(1, 1)
+        return self
 
     @model_validator(mode="after")
     def _every_key_applies(self) -> Self:
