@@ -43,6 +43,7 @@ def train_model(
     inputs, outputs = _checked(inputs, variables), _checked(outputs, results)
     if len(inputs) != len(outputs):
         raise InputError(f"there are {len(inputs)} rows of inputs but {len(outputs)} of outputs")
+    settings.require_few_weights(len(variables), len(results))
     if seed < 0:
         raise InputError(f"the seed must be a whole number from 0 up, not {seed}")
     report = partial(progress, "training") if progress else silent
