@@ -8,6 +8,7 @@ import numpy as np
 
 from codegen.arrays import Floats, Ints
 from codegen.errors import InputError
+from codegen.limits import LAGS
 
 PARTS_OF_ONE_RUN = 5
 _SHIFTED = re.compile(r"(.+?)\s*\[\s*([+-]\s*\d+)\s*\]")
@@ -22,7 +23,9 @@ class Column(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> Self:
         found = _SHIFTED.fullmatch(text)
-        return cls(found[1], int(found[2].replace(" ", ""))) if found else cls(text, 0)
+        column = cls(found[1], int(found[2].replace(" ", ""))) if found else cls(text, 0)
+        LAGS.require(abs(column.shift), repr(text))
+        return column
 
     def __str__(self) -> str:
         return f"{self.name}[{self.shift:+d}]" if self.shift else self.name
