@@ -2,6 +2,7 @@
 
 import difflib
 import tomllib
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -10,6 +11,7 @@ from pydantic import Field, ValidationError, field_validator, model_validator
 from codegen.arrays import Record
 from codegen.data.filters import Filter, Source
 from codegen.errors import InputError
+from codegen.limits import PROJECT_BYTES, SIGNALS
 from codegen.models.logs import Column, Layout
 from codegen.models.settings import ModelSettings, Positive
 from codegen.project.bindings import Boards
@@ -252,9 +254,12 @@ class Settings(Record):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        for entry in self.models:
+            SIGNALS.require(len(entry.inputs) + len(entry.outputs), f"model {entry.name!r}")
         for section in ("inputs", "parameters", "models", "pids", "outputs"):
-            names = [entry.name for entry in getattr(self, section)]
-            for name in {name for name in names if names.count(name) > 1}:
+            names = Counter(entry.name for entry in getattr(self, section))
+            SIGNALS.require(names.total(), f"[[{section}]]")
+            for name in (name for name, uses in names.items() if uses > 1):
                 raise ValueError(f"two [[{section}]] are named {name!r}")
         if not (self.models or self.pids or self.controller):
             raise ValueError("a project needs [[models]], [[pids]] or a controller")
@@ -287,6 +292,8 @@ def _keys_at(place: tuple[int | str, ...]) -> list[str]:
 def validate(content: dict[str, Any], origin: object) -> Settings:
     try:
         return Settings.model_validate(content)
+    except InputError as error:
+        raise InputError(f"{origin}: {error}") from error
     except ValidationError as error:
         # A misspelt key also makes the right one seem missing, so it is reported first.
         fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
@@ -309,8 +316,9 @@ def read_settings(folder: Path) -> Settings:
             f"{path} is missing: create a project with `codegen new` or `codegen import`"
         )
     try:
-        return validate(tomllib.loads(path.read_text(encoding="utf-8-sig")), path)
+        content = tomllib.loads(PROJECT_BYTES.read(path).decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from error
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}") from error
+    return validate(content, path)
