@@ -10,6 +10,7 @@ from codegen.errors import InputError
 from codegen.host.simulation.run import Run
 from codegen.host.simulation.steppers import Stepper
 from codegen.host.simulation.trace import Trace
+from codegen.limits import EPISODES
 from codegen.program.program import Program
 
 
@@ -21,6 +22,7 @@ class Plant:
         self.episodes = module.get("EPISODES", 1)
         if not isinstance(self.episodes, int | np.integer) or self.episodes < 1:
             raise InputError(f"{name}: EPISODES must be a whole number from 1 up")
+        EPISODES.require(int(self.episodes), name)
         self.paper = self._numbers(module.get("PAPER", {}), "PAPER")
         self.draw = module.get("plot")
 
