@@ -14,13 +14,17 @@ from pydantic import BaseModel, ValidationError
 from codegen.arrays import Record
 from codegen.errors import InputError
 from codegen.files import write_atomically
+from codegen.limits import STORED_BYTES, TABLE_BYTES
 from codegen.models.choice import Choice
 from codegen.models.scores import Score
 from codegen.models.shapes import Search
+from codegen.program.checker import ProofError, check
+from codegen.program.program import Program
 from codegen.project.settings import FILE, Settings
 
 PROGRAM, SYSTEM, MODELS = "program.json", "system.json", "models.json"
 VECTORS, TRAINING = "vectors.csv", "training.json"
+FLOATS = SYSTEM, MODELS
 Stored = TypeVar("Stored", bound=BaseModel)
 
 
@@ -35,6 +39,8 @@ class Training(Origin):
     format: Literal[1] = 1
     hash: str
     """The program's."""
+    beside: dict[str, str] = {}  # noqa: RUF012
+    """The digests of the float model's files, which the hash does not cover."""
     seed: int
     scores: dict[str, tuple[Score, ...]]
     choices: dict[str, Choice] = {}  # noqa: RUF012
@@ -56,7 +62,7 @@ def digest(content: bytes) -> str:
 def file_digest(path: Path) -> str:
     if not path.is_file():
         raise InputError(f"{path} is missing")
-    return digest(path.read_bytes())
+    return digest(TABLE_BYTES.read(path))
 
 
 def settings_digest(settings: Settings) -> str:
@@ -68,16 +74,33 @@ def settings_digest(settings: Settings) -> str:
 def read_record(path: Path, kind: type[Stored]) -> Stored:
     if not path.is_file():
         raise InputError(f"{path} is missing: restore it, or run `codegen train`")
+    content, remedy = STORED_BYTES.read(path), "restore it, or run `codegen train`"
     try:
-        return kind.model_validate_json(path.read_bytes())
+        return kind.model_validate_json(content)
+    except InputError as error:
+        raise InputError(f"{path} is damaged ({error}): {remedy}") from error
     except ValidationError as error:
         fault = error.errors()[0]
         if fault["loc"] == ("format",):
             raise InputError(f"{path} is from a newer release of codegen: install that") from error
         detail = " ".join([*map(str, fault["loc"][-3:]), fault["msg"]])
-        raise InputError(
-            f"{path} is damaged ({detail}): restore it, or run `codegen train`"
-        ) from error
+        raise InputError(f"{path} is damaged ({detail}): {remedy}") from error
+
+
+def _changed_by_hand(path: Path) -> InputError:
+    return InputError(f"{path} was changed by hand: restore it, or run `codegen train`")
+
+
+def read_program(folder: Path, expected: str | None = None) -> Program:
+    """The program in a `trained` folder, proved again. `expected` is its hash."""
+    program = read_record(path := folder / PROGRAM, Program)
+    if expected not in (None, program.hash):
+        raise _changed_by_hand(path)
+    try:
+        check(program)
+    except (ProofError, InputError) as error:
+        raise InputError(f"{path} is damaged ({error}): run `codegen train`") from error
+    return program
 
 
 class Store:
@@ -92,7 +115,11 @@ class Store:
         return self.folder.is_dir()
 
     def read(self, name: str, kind: type[Stored]) -> Stored:
-        return read_record(self.folder / name, kind)
+        record = read_record(path := self.folder / name, kind)
+        expected = self.read(TRAINING, Training).beside.get(name) if name in FLOATS else None
+        if expected and expected != digest(path.read_bytes().strip()):
+            raise _changed_by_hand(path)
+        return record
 
     def require_current(self, settings: Settings) -> Training:
         training = self.read(TRAINING, Training)
