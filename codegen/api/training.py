@@ -163,8 +163,13 @@ def train(
         require_same_interface(step.earlier, program)
     rows = step.rows(system)
     codes = encode(program.inputs, np.empty((0, len(program.inputs))) if rows is None else rows)
+    floats = {
+        store.SYSTEM: system.model_dump_json().encode(),
+        store.MODELS: FittedModels(models=fitted).model_dump_json().encode(),
+    }
     training = Training(
         hash=program.hash,
+        beside={name: store.digest(content) for name, content in floats.items()},
         seed=seed,
         settings=store.settings_digest(settings),
         files=files | {name: store.file_digest(folder / name) for name in step.sources},
@@ -176,8 +181,7 @@ def train(
     stored.replace(
         {
             store.PROGRAM: program.stored,
-            store.SYSTEM: system.model_dump_json().encode(),
-            store.MODELS: FittedModels(models=fitted).model_dump_json().encode(),
+            **floats,
             store.VECTORS: as_text(program, golden_vectors(program, codes, seed)),
             store.TRAINING: training.stored,
         }
