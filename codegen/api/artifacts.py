@@ -2,19 +2,27 @@
 
 from __future__ import annotations
 
-import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import ValidationError
 
+from codegen.api.ownership import (
+    generated_sources,
+    images,
+    is_firmware,
+    is_generated,
+    refuse_to_replace,
+)
+from codegen.api.recorded import Recorded
 from codegen.arrays import Ints, Record
 from codegen.emit.files import emit_files
 from codegen.errors import CheckError
 from codegen.files import write_atomically
 from codegen.program.program import Program
+from codegen.program.vectors import Vectors
 from codegen.project.store import digest
 from codegen.targets.catalog import BOARDS, PLC, PLC_WORK_MEMORY
 from codegen.version import VERSION
@@ -22,8 +30,6 @@ from codegen.version import VERSION
 if TYPE_CHECKING:
     from codegen.host.wiring import Wiring
 
-COST_ROWS, COST_CYCLES = 200, 2e6
-"""Cycles are counted on this many rows, or on as many as take this long."""
 _COMMENT = re.compile(rb"/\*.*?\*/|\(\*.*?\*\)|//[^\n]*", re.DOTALL)
 _NUMBER = re.compile(rb"(?:-\s*)?\b\d[\w.#]*")
 
@@ -51,62 +57,74 @@ class Build(Record):
 
 
 class Artifacts:
+    """In a folder that `is_shared` with the user, no file of theirs is replaced or removed."""
+
     def __init__(
         self,
         program: Program,
         target: str,
         folder: Path,
         wiring: Callable[[], Wiring | None] = lambda: None,
+        vectors: Callable[[], Vectors] | None = None,
+        is_shared: bool = False,
     ) -> None:
-        self._wiring = wiring
-        self._program, self.target, self.folder = program, target, folder
+        self._wiring, self._vectors, self._is_shared = wiring, vectors, is_shared
+        self.program, self.target, self.folder = program, target, folder
         self._manifest = folder / f"{program.name}.json"
         self._record = folder / f"{program.name}.build.json"
 
-    def _emitted(self) -> dict[str, object]:
-        """The manifest in the folder, or nothing if it is not one of ours."""
-        try:
-            manifest = json.loads(self._manifest.read_bytes())
-        except (FileNotFoundError, ValueError):
-            return {}
-        return manifest if isinstance(manifest, dict) else {}
+    @property
+    def recorded(self) -> Recorded:
+        return Recorded.read(self._manifest)
 
     def sources(self) -> list[Path]:
-        listed = self._emitted().get("files")
-        names = listed if isinstance(listed, list) else []
-        return [self.folder / Path(str(name)).name for name in names]
+        return [self.folder / Path(name).name for name in self.recorded.files]
+
+    def files_for(self, asked: Recorded) -> dict[str, bytes]:
+        tested = (
+            self._vectors().first(asked.self_test) if asked.self_test and self._vectors else None
+        )
+        return emit_files(self.program, asked.target, asked.optimize, asked.part, tested)
+
+    def left_over(self, files: Mapping[str, bytes]) -> list[Path]:
+        """The generated files of an earlier form."""
+        found = generated_sources(self.folder, self.program.name, self.sources())
+        return [path for path in found if path.name not in files]
 
     def emit(self, optimize: str | None) -> list[Path]:
-        """Writes the files, and removes those of an earlier form and what was built from them."""
-        files = emit_files(self._program, self.target, optimize)
+        return self.write(emit_files(self.program, self.target, optimize))
+
+    def write(self, files: Mapping[str, bytes]) -> list[Path]:
+        """Also removes the files of an earlier form, and what was built from them."""
         paths = {self.folder / name: content for name, content in files.items()}
-        before = self.sources()
-        if any(not p.is_file() or p.read_bytes() != content for p, content in paths.items()):
-            built = [self._manifest.with_suffix(suffix) for suffix in (".elf", ".bin", ".hex")]
-            ours = [*built, self._record] if self._record.is_file() else []
-            for path in (*ours, self._manifest, *(set(before) - paths.keys())):
+        if self._is_shared:
+            refuse_to_replace(path for path in paths if not is_generated(path, self.program.name))
+        changed = [
+            p for p, content in paths.items() if not p.is_file() or p.read_bytes() != content
+        ]
+        if (left_over := self.left_over(files)) or changed:
+            for path in (*self._built_files(), self._manifest, *left_over):
                 path.unlink(missing_ok=True)
             # The manifest goes last, so a folder that has one has all its files.
-            for path in sorted(paths, key=lambda path: path == self._manifest):
+            for path in (*(path for path in changed if path != self._manifest), self._manifest):
                 write_atomically(path, paths[path])
         return list(paths)
 
+    def _built_files(self) -> list[Path]:
+        if not self._record.is_file():
+            return []
+        return [*(images(self._manifest) if is_firmware(self._manifest) else ()), self._record]
+
     def ensure_emitted(self) -> None:
-        manifest = self._emitted()
-        belongs = (manifest.get("hash"), manifest.get("target")) == (
-            self._program.hash,
-            self.target,
-        )
+        recorded = self.recorded
+        belongs = (recorded.hash, recorded.target) == (self.program.hash, self.target)
         if not belongs or not all(path.is_file() for path in self.sources()):
             self.emit(None)
 
     def changed_constant(self) -> str:
         """Where a file is as emitted but for a number. Vectors cannot show every such change."""
-        optimize = self._emitted().get("optimize")
-        fresh = emit_files(
-            self._program, self.target, optimize if isinstance(optimize, str) else None
-        )
-        for path in self.sources():
+        fresh = self.files_for(self.recorded) if self.recorded.target else {}
+        for path in filter(Path.is_file, self.sources()):
             texts = [_COMMENT.sub(b"", t) for t in (fresh.get(path.name, b""), path.read_bytes())]
             if _NUMBER.sub(b"0", texts[0]).split() == _NUMBER.sub(b"0", texts[1]).split():
                 for wanted, found in zip(*map(_NUMBER.findall, texts), strict=True):
@@ -142,14 +160,16 @@ class Artifacts:
     def _build_board(self, inputs: Ints) -> Build:
         from codegen.host.build import DoesNotFitError, build_firmware
         from codegen.host.cycles import StepCost, step_cost
+        from codegen.host.cycles.cost import cost_rows
         from codegen.host.wiring.budget import TooSlowError, require_period
 
-        board, name, wiring = BOARDS[self.target], self._program.name, self._wiring()
+        board, name, wiring = BOARDS[self.target], self.program.name, self._wiring()
         costs: list[StepCost] = []
+        if self._is_shared and not is_firmware(self._manifest):
+            refuse_to_replace(images(self._manifest))
 
         def accept(elf: Path) -> None:
-            count = min(COST_ROWS, COST_CYCLES / step_cost(board, elf, name, inputs[:2]).cycles)
-            rows = inputs[:: max(1, len(inputs) // max(int(count), 4))]
+            rows = cost_rows(inputs, step_cost(board, elf, name, inputs[:2]).cycles)
             costs.append(step_cost(board, elf, name, rows))
             if wiring:
                 require_period(wiring, name, costs[0].worst_cycles)
@@ -179,7 +199,7 @@ class Artifacts:
         needed = VirtualPlc(source).cpu.work_memory().total
         if needed > PLC_WORK_MEMORY:
             raise TooLargeError(
-                f"{self._program.name} does not fit an S7-1200: it needs about {needed:,} bytes of "
+                f"{self.program.name} does not fit an S7-1200: it needs about {needed:,} bytes of "
                 f"work memory, and the largest CPU has {PLC_WORK_MEMORY:,}. Use a smaller model."
             )
         return Build(target=PLC, image=source.name, sources=self._digest(), ram=needed)

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from codegen import examples
 from codegen.api.project import Project
+from codegen.api.scaffold import scaffold
 from codegen.api.tables import column_of, read_rows
 from codegen.data.table import read_table
 from codegen.data.units import clash, name_and_unit
@@ -22,11 +23,10 @@ from codegen.data.write import write_csv
 from codegen.emit.identifiers import check_name
 from codegen.errors import InputError
 from codegen.files import write_atomically
-from codegen.project.settings import FILE, validate
+from codegen.project.settings import FILE, read_settings, validate
 
 EXAMPLES = Path(examples.__file__).parent
 IMPORTED, IMPORTED_ROWS = "model.json", "rows.csv"
-IGNORED = "build/\ntrained.*/\n"
 Location = str | Path
 
 
@@ -41,13 +41,13 @@ def _staged(folder: Path) -> Iterator[Path]:
         raise InputError(f"{folder} exists already: choose another folder for the new project")
     with TemporaryDirectory() as scratch:
         yield Path(scratch)
+        name = read_settings(Path(scratch)).name
         made = (path for path in Path(scratch).rglob("*") if path.is_file())
         files = {folder / path.relative_to(scratch): path.read_bytes() for path in made}
     for path, content in files.items():
         if path.exists() and path.read_bytes() != content:
             raise InputError(f"{path} exists already: choose another folder for the new project")
-    if not (folder / ".gitignore").exists():
-        files[folder / ".gitignore"] = IGNORED.encode()
+    files = scaffold(folder, name) | files
     for path in sorted(files, key=lambda path: path.name == FILE):
         write_atomically(path, files[path])
 

@@ -7,12 +7,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from codegen.api import own_firmware
 from codegen.api.artifacts import Artifacts, Build, TooLargeError
 from codegen.api.pins import wiring_of
 from codegen.api.results import Prediction, Summary, Verdict, Verification
@@ -85,6 +87,11 @@ class Project:
         told = [f"The interface is not that of the program it replaces: {c}." for c in changes]
         return self.summary().changed(notes=("Restored the previous program.", *told))
 
+    def require_trained(self) -> None:
+        """For checks, which must never train."""
+        if not self._store.exists():
+            raise InputError(f"{self._store.folder} is missing: run `codegen train`, and commit it")
+
     def _training(self) -> store.Training:
         if not self._store.exists():
             self.train()
@@ -148,7 +155,8 @@ class Project:
 
     def _artifacts(self, target: str, output: Location | None = None) -> Artifacts:
         folder = Path(output or self.folder / "build" / target)
-        return Artifacts(self.program, target, folder, lambda: wiring_of(self, target))
+        wiring = partial(wiring_of, self, target)
+        return Artifacts(self.program, target, folder, wiring, self.vectors, output is not None)
 
     def image(self, target: str) -> Path:
         """The file that goes to the target. It is built if it is missing or out of date."""
@@ -161,6 +169,41 @@ class Project:
         """Writes the code for a target. `optimize` is "speed", "size", or None for what fits."""
         require_target(target, (*TARGETS, PORTABLE))
         return self._artifacts(target, output).emit(optimize)
+
+    def emit_c(
+        self,
+        output: Location | None = None,
+        optimize: str | None = None,
+        cpu: str | None = None,
+        flash: int | None = None,
+        ram: int | None = None,
+        self_test: bool | int = False,
+    ) -> own_firmware.Emitted:
+        """C for a core of the user's, with its cost. `self_test` may be a number of vectors."""
+        choices = own_firmware.Choices(optimize, cpu, flash, ram, self_test)
+        return own_firmware.emit_c(self._artifacts(PORTABLE, output), self.vectors(), choices)
+
+    def check_code(
+        self, target: str, folder: Location | None = None, optimize: str | None = None, **c: Any
+    ) -> list[Path]:
+        """Raises unless the files are what `emit` writes, or `emit_c` with the choices `c`."""
+        self.require_trained()
+        choices = own_firmware.Choices(optimize, **c)
+        return own_firmware.check_code(self._artifacts(target, folder), self.vectors(), choices)
+
+    def verify_c(
+        self,
+        source: Location | None = None,
+        cc: str | None = None,
+        cflags: str = "",
+        count: int | None = None,
+    ) -> Verification:
+        """Builds the C in a folder with the user's compiler, and plays the golden vectors to it."""
+        artifacts = self._artifacts(PORTABLE, source)
+        if source is None:
+            artifacts.ensure_emitted()
+        vectors = own_firmware.first_vectors(self.vectors(), count)
+        return own_firmware.verify_c(artifacts, vectors, cc, cflags)
 
     def build(
         self, target: str, output: Location | None = None, optimize: str | None = None
@@ -198,6 +241,8 @@ class Project:
 
         Without a target or a port, it tries every target that the program fits.
         """
+        if target == PORTABLE and not port:
+            return self.verify_c(count=count)
         chosen: Sequence[str | None] = (
             [target and require_target(target)] if target or port else TARGETS
         )

@@ -26,7 +26,7 @@ class Summary(Record):
 class Verdict(Record):
     target: str | None
     """None for a port whose target was not named."""
-    source: Literal["emulator", "port"]
+    source: Literal["emulator", "port", "host"]
     port: str | None = None
     vectors: int
     mismatches: int
@@ -35,6 +35,11 @@ class Verdict(Record):
     build: Build | None = None
     counted_cycles: int | None = None
     """Of the slowest step, by a real board's own counter."""
+    compiler: str | None = None
+    """For the target c, with its flags."""
+    core: str | None = None
+    """The emulated one that ran the target c."""
+    library_calls: tuple[str, ...] = ()
 
 
 class Verification(Record):

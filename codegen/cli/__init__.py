@@ -1,5 +1,6 @@
 """The command line: a thin layer on the Python API."""
 
+import io
 import os
 import sys
 
@@ -7,9 +8,12 @@ from codegen.errors import CodegenError, InputError
 
 
 def main() -> None:
-    from codegen.cli import create, flash, record, retraining, simulate, steps  # noqa: F401
+    from codegen.cli import create, emit, flash, record, retraining, simulate, steps  # noqa: F401
     from codegen.cli.app import app
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Where the locale lacks a letter of a user's text, it is spelt out, as on standard error.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="codegen")
     except CodegenError as error:

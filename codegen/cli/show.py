@@ -112,10 +112,15 @@ def show_verification(verification: Verification, as_json: bool) -> None:
             built = verdict.build
             cost = (built.flash, built.ram, built.cycles) if built else (None, None, None)
             place = f"port {verdict.port}" if verdict.port else verdict.source
+            place += f" ({verdict.core})" if verdict.core else ""
             rows.append((verdict.target, verdict.vectors, verdict.mismatches, *cost, place))
         headers = "target", "vectors", "mismatches", "flash", "RAM", "modelled cycles", "ran on"
         show_table(headers, rows)
     for verdict in verification.targets:
+        if verdict.compiler:
+            say(f"Built with {verdict.compiler}.")
+        if verdict.library_calls:
+            say(f"The compiler calls its library for {', '.join(verdict.library_calls)}.")
         if verdict.counted_cycles:
             say(f"The target counted {verdict.counted_cycles} cycles in its slowest step.")
     for target, reason in verification.left_out.items():

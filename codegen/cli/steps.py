@@ -35,22 +35,6 @@ def train(
 
 
 @app.command()
-def emit(
-    target: Annotated[str, typer.Option("--target", "-t", help="A target, or c for portable C.")],
-    folder: Folder = HERE,
-    output: Output = None,
-    optimize: Optimize = None,
-    as_json: Json = False,
-) -> None:
-    """Write the C or SCL source."""
-    with opened(folder) as project:
-        files = [str(path) for path in project.emit(target, output, optimize)]
-    say("\n".join(f"Wrote {file}" for file in files))
-    if as_json:
-        print(json.dumps({"target": target, "hash": project.program.hash, "files": files}))
-
-
-@app.command()
 def build(
     target: Target,
     folder: Folder = HERE,
@@ -72,13 +56,22 @@ def verify(
     target: AnyTarget = None,
     port: Port = None,
     count: Annotated[int | None, typer.Option("--vectors", help="Only the first so many.")] = None,
+    source: Annotated[Path | None, typer.Option(help="For c: the folder of the code.")] = None,
+    cc: Annotated[str | None, typer.Option(help="For c: a compiler for the PC or ARM.")] = None,
+    cflags: Annotated[str, typer.Option(help="For c: its flags, in quotes.")] = "",
     as_json: Json = False,
 ) -> None:
     """Check every bit of the golden vectors, in emulators or on a port."""
     from codegen.cli.show import show_verification
 
+    is_c = bool(source or cflags) or cc is not None
+    if is_c and (port or target not in (None, "c")):
+        raise InputError("--source, --cc and --cflags belong to --target c, which has no port")
     with opened(folder) as project:
-        verification = project.verify(target, port, count)
+        if is_c:
+            verification = project.verify_c(source, cc, cflags, count)
+        else:
+            verification = project.verify(target, port, count)
     show_verification(verification, as_json)
 
 

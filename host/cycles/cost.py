@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from codegen.arrays import Ints
 from codegen.errors import InputError
 from codegen.host.cycles.machine import RETURN, Block, Machine, Trace
 from codegen.host.cycles.memory import MEMORIES
@@ -18,6 +19,8 @@ from codegen.host.toolchain import as_board
 from codegen.targets.catalog import Board
 
 DETOUR_INSTRUCTIONS = 32
+COST_ROWS, COST_CYCLES = 200, 2e6
+"""Cycles are counted on this many rows, or on as many as take this long."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,11 @@ class StepCost:
     """With every timing at its longest, and the board's wait states or cache misses."""
     stack: int
     """Bytes."""
+
+
+def cost_rows(inputs: Ints, cycles_per_step: int) -> Ints:
+    count = int(min(COST_ROWS, COST_CYCLES / cycles_per_step))
+    return inputs[:: max(1, len(inputs) // max(count, 4))]
 
 
 def step_cost(board: Board | str, elf: Path, name: str, inputs: ArrayLike) -> StepCost:

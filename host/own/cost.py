@@ -1,0 +1,74 @@
+"""What emitted C takes on a core, with no firmware round it."""
+
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from codegen.arrays import Ints, Record
+from codegen.host.cycles import step_cost
+from codegen.host.cycles.cost import cost_rows
+from codegen.host.cycles.machine import Machine
+from codegen.host.image import Image
+from codegen.host.own.compiler import Compiler
+from codegen.host.own.play import library_calls
+from codegen.program.program import Program
+from codegen.targets.catalog import BOARDS
+from codegen.targets.cpus import Cpu
+
+WORD = 4
+
+
+class Cost(Record):
+    cpu: Cpu
+    compiler: str
+    flash: int
+    """Bytes of code and constants, with the self-test if there is one."""
+    ram: int
+    """Bytes of stack, and of one state with its inputs and outputs."""
+    stack: int
+    instructions: int
+    """The most that an emulated step executed."""
+    cycles: int | None
+    """Modelled, with no wait states. None for a core that has no model."""
+    library_calls: tuple[str, ...]
+
+
+def measure(program: Program, files: Mapping[str, bytes], cpu: Cpu, inputs: Ints) -> Cost:
+    """Builds the files apart, and runs rows of `inputs`."""
+    name, compiler = program.name, Compiler.ours(cpu)
+    functions = ["step", "init", *["self_test"] * (f"{name}_self_test.c" in files)]
+    with TemporaryDirectory() as folder:
+        scratch, elf = Path(folder), Path(folder, "step.elf")
+        for file, content in files.items():
+            (scratch / file).write_bytes(content)
+        objects = compiler.compile(sorted(scratch.glob("*.c")), scratch, "-fstack-usage")
+        compiler.link_for_core(objects, [f"{name}_{each}" for each in functions], elf)
+        image, stack = Image(elf), _stack(scratch)
+        machine = Machine(image, cpu, name)
+        rows = cost_rows(inputs, _instructions(machine, inputs[0]))
+        # Without wait states, every board with this core gives the same figure.
+        board = next((board for board in BOARDS.values() if board.core == cpu), None)
+        cycles = step_cost(board, elf, name, rows).cycles if board else None
+    structs = program.inputs, program.outputs, (*program.parameters, *program.states)
+    return Cost(
+        cpu=cpu,
+        compiler=str(compiler),
+        flash=image.stored_bytes,
+        ram=stack + WORD * sum(max(1, len(members)) for members in structs),
+        stack=stack,
+        instructions=max(_instructions(machine, row) for row in rows),
+        cycles=cycles,
+        library_calls=library_calls(image),
+    )
+
+
+def _stack(scratch: Path) -> int:
+    """As if every function were active at once. None recurses, and no kernel pushes by itself."""
+    lines = (line for path in scratch.glob("*.su") for line in path.read_bytes().splitlines())
+    return sum(int(line.split(b"\t")[-2]) for line in lines)
+
+
+def _instructions(machine: Machine, row: Ints) -> int:
+    blocks = Counter(machine.step(row).blocks)
+    return sum(times * len(machine.instructions(block)) for block, times in blocks.items())
