@@ -40,7 +40,7 @@ def test_the_integer_controller_meets_its_figures_and_recovers(project):
 
     on_board = project.simulate("lpc1768", episodes=1, save=False).trace
     assert all(np.array_equal(on_board[name], trace[name][:1]) for name in trace.signals)
-    assert project.build("lpc1768").worst_cycles <= 96_000
+    assert project.build("lpc1768").cycles <= 96_000
 
     # The straight arm is singular, and the other two targets are out of reach.
     program, arm = project.program, PLANT["Arm"](3)
