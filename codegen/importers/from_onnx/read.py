@@ -12,9 +12,8 @@ from onnx import TensorProto, external_data_helper, helper, inliner, numpy_helpe
 
 from codegen.errors import InputError
 from codegen.importers.translation import require_size
+from codegen.limits import ONNX_BYTES, ONNX_NODES
 
-MAX_BYTES = 64_000_000
-MAX_NODES = 10_000
 NARROW_FLOATS = (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.BFLOAT16)
 WITH_BY_PRODUCTS = ("Dropout", "LayerNormalization", "MaxPool")
 DAMAGE = (onnx.checker.ValidationError, ValueError, TypeError, KeyError, OSError, RuntimeError)
@@ -22,8 +21,7 @@ DAMAGE = (onnx.checker.ValidationError, ValueError, TypeError, KeyError, OSError
 
 def read_model(path: Path) -> onnx.ModelProto:
     try:
-        _require_small(path)
-        model = onnx.load_model_from_string(path.read_bytes())
+        model = onnx.load_model_from_string(ONNX_BYTES.read(path))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except DecodeError:
@@ -81,13 +79,6 @@ def drop_unused(graph: onnx.GraphProto) -> None:
         needed.update(name for inner in all_nodes([node]) for name in inner.input if name)
 
 
-def _require_small(path: Path) -> None:
-    if (size := path.stat().st_size) > MAX_BYTES:
-        raise InputError(
-            f"{path} has {size:,} bytes and the limit is {MAX_BYTES:,}: use a smaller model"
-        )
-
-
 def _require_few_nodes(model: onnx.ModelProto) -> None:
     """Counts the nodes as they will be once inlined, since nested calls multiply them."""
     bodies = {
@@ -101,10 +92,7 @@ def _require_few_nodes(model: onnx.ModelProto) -> None:
     except graphlib.CycleError as error:
         raise InputError("a function of the model calls itself: export the model again") from error
     count = sum(sizes.get(_callee(node), 1) for node in all_nodes(model.graph.node))
-    if count > MAX_NODES:
-        raise InputError(
-            f"the model has {count:,} nodes and the limit is {MAX_NODES:,}: use a smaller model"
-        )
+    ONNX_NODES.require(count, "the model")
 
 
 def _callee(node: onnx.NodeProto) -> tuple[str, str, str]:
@@ -134,7 +122,7 @@ def _load_side_file(tensor: TensorProto, folder: Path) -> None:
             f"the model keeps its weights in {location!r}, which is missing: "
             f"copy that file into {folder.resolve()}"
         )
-    _require_small(path)
+    ONNX_BYTES.require(path.stat().st_size, path)
     try:
         external_data_helper.load_external_data_for_tensor(tensor, str(folder.resolve()))
     except DAMAGE as error:
