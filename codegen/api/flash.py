@@ -37,8 +37,7 @@ class Flashed(Record):
     """The 32 bits that the board reported. None for an image that was only loaded."""
     crc32: str | None = None
     """As U-Boot worked it out."""
-    mode: str | None = None
-    """Of the board's control loop, if it has one."""
+    has_run_switch: bool = False
 
 
 def flash(
@@ -76,10 +75,10 @@ def flash(
         return result
     progress("waiting for the board to start", 0.0)
     wiring = wiring_of(project, target)
-    mode = confirm(line.device, project.program, wiring.digest32 if wiring else 0)
+    confirm(line.device, project.program, wiring.digest32 if wiring else 0)
     progress("waiting for the board to start", 1.0)
-    name = None if mode is None else mode.name.lower()
-    return result.changed(hash=project.program.hash[:8], mode=name)
+    has_run_switch = bool(wiring and wiring.entry.run_switch)
+    return result.changed(hash=project.program.hash[:8], has_run_switch=has_run_switch)
 
 
 def _route(

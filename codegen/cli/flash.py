@@ -39,8 +39,8 @@ def flash(
         say("The image was not started.")
         return
     say(f"The board on {done.port} runs the program {done.hash}.")
-    if done.mode:
-        say(f"Its control loop is {done.mode}.")
+    if done.has_run_switch:
+        say("Its run switch starts the control loop, and `codegen status` shows that.")
     if done.via == "loader":
         say("Set BOOT0 back to 0, so that it starts at power-on.")
     if done.via == "uboot":

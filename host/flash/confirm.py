@@ -8,7 +8,6 @@ from codegen.host.link import ArmedError, Link, LinkError
 from codegen.host.loop import Loop
 from codegen.host.verify import require_program
 from codegen.program.program import Program
-from codegen.targets.mailbox import Mode
 
 LOOK_SECONDS = 1.0
 START_SECONDS = 30.0
@@ -27,14 +26,15 @@ def prepare(device: str) -> None:
         link.mark()
 
 
-def confirm(device: str, program: Program, wiring: int) -> Mode | None:
-    """Waits for a fresh start with this program and these bindings. Gives the loop's mode."""
+def confirm(device: str, program: Program, wiring: int) -> None:
+    """Waits for a fresh start with this program and these bindings."""
     deadline = time.monotonic() + START_SECONDS
     while True:
         try:
             with Link(device, LOOK_SECONDS) as link:
                 if link.done == 0:
-                    return _identified(link, program, wiring)
+                    _identify(link, program, wiring)
+                    return
             problem = "it still runs its old firmware"
         except (LinkError, InputError) as error:  # A USB port can be absent for a moment.
             problem = str(error)
@@ -46,9 +46,7 @@ def confirm(device: str, program: Program, wiring: int) -> Mode | None:
         time.sleep(LOOK_SECONDS / 10)
 
 
-def _identified(link: Link, program: Program, wiring: int) -> Mode | None:
+def _identify(link: Link, program: Program, wiring: int) -> None:
     require_program(link, program)
-    loop = Loop(link) if link.loop_start else None
-    if (loop.wiring if loop else 0) != wiring:
+    if (Loop(link).wiring if link.loop_start else 0) != wiring:
         raise CheckError(f"the board on {link.port} started an image with other bindings")
-    return loop.read().mode if loop else None

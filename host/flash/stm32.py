@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+import serial
 from stm32loader.bootloader import Stm32Bootloader, Stm32LoaderError
 
 from codegen.errors import CheckError
@@ -17,10 +18,25 @@ ANSWER_SECONDS = 1.0
 LOADER_ERRORS = (Stm32LoaderError, IndexError)
 
 
+class _Gathered:
+    """The library writes byte by byte, and each write can cost a packet's delay."""
+
+    def __init__(self, port: serial.Serial) -> None:
+        self._port, self._unsent = port, b""
+
+    def write(self, data: bytes) -> None:
+        self._unsent += data
+
+    def read(self, size: int = 1) -> bytes:
+        self._port.write(self._unsent)
+        self._unsent = b""
+        return self._port.read(size)
+
+
 def load(line: SerialLine, image: bytes, progress: Callable[[float], None]) -> None:
     """Erases the pages that the image needs, writes it, reads it back, and starts it."""
     with replace(line, parity="even", stop=1).open(ANSWER_SECONDS) as port, line.reporting_loss():
-        loader = Stm32Bootloader(port, device_family="F1", verbosity=0)
+        loader = Stm32Bootloader(_Gathered(port), device_family="F1", verbosity=0)
         _greet(loader, line)
         try:
             for page in range(-(-len(image) // PAGE)):

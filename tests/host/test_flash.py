@@ -21,7 +21,6 @@ from ymodem.Socket import ModemSocket
 
 from codegen.host.emulator import Server
 from codegen.host.emulator.boards import CHIPS
-from codegen.host.emulator.cable import SocketCable
 from codegen.host.emulator.device import LineClosedError
 from codegen.host.emulator.loader import Stm32Loader
 from codegen.host.flash import confirm, mbed, probe, uboot
@@ -113,7 +112,7 @@ def test_the_stm32_loader_gets_a_fresh_image_whatever_lay_in_the_folder(project)
     built = image(project, "stm32f103").read_bytes()
     image(project, "stm32f103").write_bytes(filter_firmware("stm32f103").bin.read_bytes())
     loader = Stm32Loader(CHIPS["stm32f103"])
-    with Server(loader, SocketCable()) as server:
+    with Server(loader) as server:
         done = json.loads(flash(project, "stm32f103", "--port", server.port).out)
         assert project.verify(port=server.port, count=50).passed
     assert done["hash"] == project.program.hash[:8]
