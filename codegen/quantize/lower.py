@@ -244,7 +244,8 @@ class Lowering:
         wide = self._levels.widths.get(number, Width.WIDE) == Width.WIDE
         peak = 2 * wants.FULL_PEAK + 1 if wide else NARROW_PEAK
         reads = [narrow(asm, *pair, peak, zeroed=True) for pair in zip(args, rooms, strict=True)]
-        self.products[number] = len(want.step)
+        if not self._precise[number].any():
+            self.products[number] = len(want.step)
         unit = reads[0].scale * reads[1].scale
         proved = product_range(*(asm.range(read) for read in reads)).peak
         if (proved * unit > INT_MAX * want.step).any():

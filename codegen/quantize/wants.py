@@ -118,7 +118,11 @@ def precise_rows(graph: nodes.Graph, states: int) -> list[Bools]:
     sizes = graph.nodes[0].size, graph.size
     old, new = (np.arange(size) >= size - states for size in sizes)
     reach = zip(_linear_reach(graph, old, True), _linear_reach(graph, new, False), strict=True)
-    precise = [came & goes for came, goes in reach]
+    # A short product that goes into a state is a gain times an error, which an integrator adds up.
+    precise = [
+        goes & (came | (isinstance(node, nodes.Multiply) and node.size <= 4))
+        for node, (came, goes) in zip(graph.nodes, reach, strict=True)
+    ]
     tabulated = set()
     for number, node in reversed(list(enumerate(graph.nodes))):
         if isinstance(node, nodes.Function) or (
