@@ -3,9 +3,6 @@
 from pathlib import Path
 
 from codegen.api.succession import interface_changes, stored_program
-from codegen.errors import InputError
-from codegen.program.checker import check
-from codegen.program.program import Program
 from codegen.project import store
 from codegen.project.settings import Settings
 
@@ -15,10 +12,7 @@ def restore(folder: Path, settings: Settings) -> list[str]:
     stored = store.Store(folder)
     previous, present = stored.require_previous(), stored_program(stored)
     training = store.read_record(previous / store.TRAINING, store.Training)
-    program = store.read_record(previous / store.PROGRAM, Program)
-    if program.hash != training.hash:
-        raise InputError(f"{previous / store.PROGRAM} was changed by hand, so it is not restored")
-    check(program)
+    program = store.read_program(previous, training.hash)
     names = [name for name in (*training.files, *settings.files) if (folder / name).is_file()]
     now = store.Origin(
         settings=store.settings_digest(settings),
