@@ -7,7 +7,7 @@ from codegen.errors import CheckError, InputError
 from codegen.graph.system import System
 from codegen.program.program import Program
 from codegen.program.signals import Signal
-from codegen.project.store import PROGRAM, Store
+from codegen.project.store import Store, read_program
 from codegen.quantize.interface import Successor, same_unit
 from codegen.quantize.search import quantize
 
@@ -15,7 +15,7 @@ from codegen.quantize.search import quantize
 def stored_program(stored: Store) -> Program | None:
     """None also where it is damaged, since training is how that is mended."""
     try:
-        return stored.read(PROGRAM, Program) if stored.exists() else None
+        return read_program(stored.folder) if stored.exists() else None
     except InputError:
         return None
 
