@@ -15,11 +15,10 @@ from codegen.data.table import read_table
 from codegen.errors import InputError
 from codegen.models.scores import Score, score
 from codegen.program import interpreter
-from codegen.program.checker import check
 from codegen.program.program import Program
 from codegen.program.signals import decode, defaults, encode
 from codegen.project.settings import OutputEntry, Settings
-from codegen.project.store import PROGRAM, Store, read_record
+from codegen.project.store import Store, read_program
 from codegen.quantize.climb import climb, sample_box
 from codegen.quantize.interface import same_unit
 
@@ -68,9 +67,7 @@ def earlier_program(project: Path, against: Path | None) -> Program:
         folder = Store(project).require_previous()
     else:
         folder = Store(against).folder if Store(against).exists() else against
-    program = read_record(folder / PROGRAM, Program)
-    check(program)
-    return program
+    return read_program(folder)
 
 
 class _Pair:
