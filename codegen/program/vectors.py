@@ -12,6 +12,7 @@ from codegen.errors import InputError
 from codegen.program import interpreter
 from codegen.program.program import Program
 from codegen.program.signals import defaults
+from codegen.program.status import INT_MAX, INVALID_CODE
 
 TITLE = "# codegen vectors, format 1, for program "
 
@@ -81,6 +82,9 @@ def from_text(program: Program, content: bytes, origin: object) -> Vectors:
         raise InputError(f"{origin} belongs to another program or format: {remedy}")
     if table.shape[1:] != (len(_columns(program)),) or table[0, 0] != 1:
         raise InputError(f"{origin} is damaged: {remedy}")
+    codes = table[:, :-1]
+    if codes.min() < INVALID_CODE or codes.max() > INT_MAX or (table[:, -1] >> 32).any():
+        raise InputError(f"{origin} holds a number beyond 32 bits: {remedy}")
     cuts = np.cumsum([1, len(program.parameters), len(program.inputs), len(program.outputs)])
     reset, parameters, inputs, outputs, status = np.hsplit(table, cuts)
     return Vectors(reset[:, 0] != 0, parameters, inputs, outputs, status[:, 0])
