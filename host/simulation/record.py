@@ -13,6 +13,8 @@ class SimulationRecord(Record):
     format: Literal[1] = 1
     hash: str
     """The program's."""
+    files: dict[str, str] = {}  # noqa: RUF012
+    """The digests of the plant's Python files and of the plot, by path from the project."""
     source: Source
     target: str | None = None
     port: str | None = None
