@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -19,7 +19,9 @@ from codegen.host.simulation.plant import Plant
 from codegen.host.simulation.record import FOLDER, PLOT, RECORD, TRACE, SimulationRecord, Source
 from codegen.host.simulation.steppers import FloatStepper, IntegerStepper, LinkStepper, Stepper
 from codegen.host.simulation.trace import Trace
+from codegen.limits import EPISODES
 from codegen.program.program import Program
+from codegen.project import store
 from codegen.project.settings import FILE
 from codegen.targets.catalog import require_target
 
@@ -40,12 +42,12 @@ class Simulation(NamedTuple):
 
 
 @contextmanager
-def loaded_plant(project: Project) -> Iterator[Plant]:
+def loaded_plant(project: Project, sources: list[str]) -> Iterator[Plant]:
     """The project's plant. Its faults inside the block become errors that give the user's line."""
     name = project.settings.plant
     if name is None:
         raise InputError(f'{FILE} names no plant: add plant = "plant.py" above its first table')
-    with user_module(project.folder, name, []) as module:
+    with user_module(project.folder, name, sources) as module:
         yield Plant(module, name)
 
 
@@ -71,21 +73,23 @@ def simulate(
     project: Project,
     progress: Callable[[str, float], None],
     *,
-    target: str | None,
-    port: str | None,
-    use_float: bool,
-    episodes: int | None,
-    seed: int,
-    parameters: Mapping[str, float],
-    save: bool,
+    target: str | None = None,
+    port: str | None = None,
+    use_float: bool = False,
+    episodes: int | None = None,
+    seed: int = 0,
+    parameters: Mapping[str, float] = {},
+    save: bool = True,
     pins: bool = False,
+    into: str = FOLDER,
 ) -> Simulation:
     _check_options(target, port, use_float, episodes, seed)
     if pins and (port or not target):
         raise InputError("--pins runs an emulated board: name it with --target, and give no port")
     source: Source = "float" if use_float else "interpreter"
     source = "port" if port else "emulator" if target else source
-    with loaded_plant(project) as plant:
+    sources: list[str] = []
+    with loaded_plant(project, sources) as plant:
         program = project.program
         values = parameter_values(program, parameters)
         parts: list[Trace] = []
@@ -123,7 +127,11 @@ def simulate(
             paper=plant.paper,
         )
         if save:
-            _save(project.folder / FOLDER, plant, record, trace)
+            _save(project.folder / into, plant, record, trace)
+    if save:
+        record = record.changed(files=_digests(project, [*sources, f"{into}/{PLOT}"]))
+        content = record.model_dump_json(indent=2).encode() + b"\n"
+        write_atomically(project.folder / into / RECORD, content)
     progress("simulating", 1.0)
     return Simulation(record, trace)
 
@@ -137,6 +145,7 @@ def _check_options(
         raise InputError("the float model runs on no target: leave out --float or the target")
     if episodes is not None and episodes < 1:
         raise InputError(f"the number of episodes must be at least 1, not {episodes}")
+    EPISODES.require(episodes or 0, "the simulation")
     if seed < 0:
         raise InputError(f"the seed must be a whole number from 0 up, not {seed}")
 
@@ -146,4 +155,18 @@ def _save(folder: Path, plant: Plant, record: SimulationRecord, trace: Trace) ->
 
     write_atomically(folder / PLOT, as_png(trace, record.description, plant.draw))
     write_atomically(folder / TRACE, trace.as_csv())
-    write_atomically(folder / RECORD, record.model_dump_json(indent=2).encode() + b"\n")
+
+
+def _digests(project: Project, names: Iterable[str]) -> dict[str, str]:
+    return {name: store.file_digest(project.folder / name) for name in names}
+
+
+def current_simulation(project: Project, folder: str) -> SimulationRecord | None:
+    """The record there, if it is of the integer program and of the plant as they now are."""
+    try:
+        record = store.read_record(project.folder / folder / RECORD, SimulationRecord)
+        files = _digests(project, [str(project.settings.plant), f"{folder}/{PLOT}", *record.files])
+    except InputError:
+        return None
+    is_current = (record.hash, record.files) == (project.program.hash, files)
+    return record if is_current and record.source != "float" else None
