@@ -8,7 +8,7 @@ from codegen.errors import CodegenError, InputError
 
 
 def main() -> None:
-    from codegen.cli import create, emit, flash, record, retraining, simulate, steps  # noqa: F401
+    from codegen.cli import create, emit, flash, record, report, retraining, simulate, steps  # noqa: F401
     from codegen.cli.app import app
 
     if isinstance(sys.stdout, io.TextIOWrapper):
