@@ -14,15 +14,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from codegen.api import own_firmware
+from codegen.api import own_firmware, verified
 from codegen.api.artifacts import Artifacts, Build, TooLargeError
 from codegen.api.pins import wiring_of
 from codegen.api.results import Prediction, Summary, Verdict, Verification
 from codegen.arrays import Floats, Ints
 from codegen.errors import CheckError, InputError
 from codegen.files import write_atomically
+from codegen.limits import STORED_BYTES
 from codegen.program import interpreter
-from codegen.program.checker import check
 from codegen.program.program import Program
 from codegen.program.signals import decode, defaults, encode
 from codegen.program.status import Status
@@ -102,12 +102,7 @@ class Project:
         """The integer program. It is trained if there is none, and refused if it is out of date."""
         expected = self._training().hash
         if self._loaded is None or self._loaded.hash != expected:
-            program = self._store.read(store.PROGRAM, Program)
-            if program.hash != expected:
-                path = self._store.folder / store.PROGRAM
-                raise InputError(f"{path} was changed by hand: restore it, or run `codegen train`")
-            check(program)
-            self._loaded = program
+            self._loaded = store.read_program(self._store.folder, expected)
         return self._loaded
 
     @property
@@ -136,7 +131,7 @@ class Project:
         program, path = self.program, self._store.folder / store.VECTORS
         if not path.is_file():
             raise InputError(f"{path} is missing: restore it, or run `codegen vectors`")
-        return from_text(program, path.read_bytes(), path)
+        return from_text(program, STORED_BYTES.read(path), path)
 
     def write_vectors(self, output: Location | None = None) -> Path:
         """Copies the golden vectors to a file. If the stored ones are lost, it makes new ones."""
@@ -253,6 +248,8 @@ class Project:
             self._progress("verifying", number / len(chosen))
             try:
                 verdicts.append(self._verify(each, port, count))
+                is_partial = count is not None and count < len(self.vectors())
+                verified.keep(self.folder, self.program.hash, verdicts[-1], is_partial)
             except TooLargeError as error:
                 if target:
                     raise
@@ -296,6 +293,16 @@ class Project:
         for target in TARGETS:
             self.emit(target)
         return self.verify()
+
+    def report(self, output: Location | None = None, simulate: bool = True) -> Path:
+        """Writes one HTML page. It builds what is not built, and never verifies."""
+        return self._report(Path(output) if output else None, simulate, {})
+
+    def _report(self, output: Path | None, simulate: bool, left_out: Mapping[str, str]) -> Path:
+        from codegen.api.report import report
+
+        artifacts = {target: self._artifacts(target) for target in TARGETS}
+        return report(self, self._progress, artifacts, output, simulate, left_out)
 
     def predict(
         self,
