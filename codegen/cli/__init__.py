@@ -12,8 +12,9 @@ def main() -> None:
     from codegen.cli.app import app
 
     if isinstance(sys.stdout, io.TextIOWrapper):
-        # Where the locale lacks a letter of a user's text, it is spelt out, as on standard error.
-        sys.stdout.reconfigure(errors="backslashreplace")
+        # Scripts get UTF-8 in any locale. A terminal that lacks a letter gets it spelt out.
+        encoding = None if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
         app(prog_name="codegen")
     except CodegenError as error:

@@ -41,6 +41,16 @@ def map_memory(cpu: unicorn.Uc, image: Image) -> None:
     cpu.mem_map(RETURN, PAGE)
 
 
+def call(cpu: unicorn.Uc, core: Cpu, address: int) -> bool:
+    """Runs a function with the areas as its arguments. False if the core was stopped in it."""
+    for number, value in enumerate((STATE, INPUTS, OUTPUTS)):
+        cpu.reg_write(arm.UC_ARM_REG_R0 + number, value)
+    cpu.reg_write(arm.UC_ARM_REG_SP, STACK_BOTTOM + AREA)
+    cpu.reg_write(arm.UC_ARM_REG_LR, RETURN | (core != "arm9"))
+    cpu.emu_start(address, RETURN)
+    return bool(cpu.reg_read(arm.UC_ARM_REG_PC) == RETURN)
+
+
 class Machine:
     """No start-up code runs, and there are no peripherals."""
 
@@ -86,15 +96,11 @@ class Machine:
         if function not in self._image.symbols:
             raise CheckError(f"the image has no function {function}")
         self._blocks, self._reads, self._multiplier_cycles = [], [], 0
-        for number, value in enumerate((STATE, INPUTS, OUTPUTS)):
-            self._cpu.reg_write(arm.UC_ARM_REG_R0 + number, value)
-        self._cpu.reg_write(arm.UC_ARM_REG_SP, STACK_BOTTOM + AREA)
-        self._cpu.reg_write(arm.UC_ARM_REG_LR, RETURN | (self._core != "arm9"))
         try:
-            self._cpu.emu_start(self._image.symbols[function], RETURN)
+            has_returned = call(self._cpu, self._core, self._image.symbols[function])
         except unicorn.UcError as error:
             raise CheckError(f"{function} faulted: {error}") from None
-        if self._cpu.reg_read(arm.UC_ARM_REG_PC) != RETURN:
+        if not has_returned:
             raise CheckError(f"{function} does not return")
         return Trace(self._blocks, self._multiplier_cycles, self._reads)
 

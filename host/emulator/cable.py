@@ -49,9 +49,9 @@ class TerminalCable(Cable):
     def __init__(self) -> None:
         import tty
 
-        super().__init__()
         # Holding the host's end open keeps the terminal alive between connections.
         self._near, self._far = os.openpty()
+        super().__init__()
         tty.setraw(self._far)
         os.set_blocking(self._near, False)
         self.port = os.ttyname(self._far)
@@ -106,4 +106,7 @@ class SocketCable(Cable):
 
 
 def open_cable() -> Cable:
-    return SocketCable() if sys.platform == "win32" else TerminalCable()
+    if sys.platform != "win32" and hasattr(os, "openpty"):
+        with suppress(ImportError, OSError):  # A container may have no terminals to give.
+            return TerminalCable()
+    return SocketCable()

@@ -74,7 +74,7 @@ class Compiler:
                 text = listed.read_text(encoding="ascii", errors="replace")
             except (CompileError, FileNotFoundError) as error:
                 raise InputError(
-                    f"{error}\nIf the compiler does not take GCC's options: {ELSEWHERE.lower()}"
+                    f"{error}\nOnly a compiler that takes GCC's options can be run. {ELSEWHERE}"
                 ) from error
         return dict(re.findall(r"#define (\w+) ?(.*)", text))
 
@@ -93,14 +93,10 @@ class Compiler:
             )
         if version != 7:
             return "arm9" if version == 4 else "m0" if version == 6 else "m33"
-        # Only their floating-point units tell code for the M7 from code for the M4.
         if "__ARM_FEATURE_DSP" not in macros:
             return "m3"
-        return "m7" if "-mcpu=cortex-m7" in " ".join(self.flags) or self._has_doubles else "m4"
-
-    @property
-    def _has_doubles(self) -> bool:
-        return bool(int(self._macros.get("__ARM_FP", "0"), 0) & 8)
+        # No macro tells the two apart. The M7 runs all that the M4 does.
+        return "m4" if "-mcpu=cortex-m4" in " ".join(self.flags) else "m7"
 
     def compile(self, sources: Sequence[Path], scratch: Path, *more: Argument) -> list[Path]:
         def compile_one(source: Path) -> Path:

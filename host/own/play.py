@@ -4,20 +4,20 @@ import signal
 import subprocess
 import threading
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
 import unicorn
-from unicorn import arm_const as arm
 
 from codegen.arrays import Ints
 from codegen.emit.identifiers import Interface
 from codegen.emit.layout import render
 from codegen.errors import CheckError, InputError
 from codegen.host.cpu import new_cpu
-from codegen.host.cycles.machine import AREA, INPUTS, RETURN, STACK_BOTTOM, STATE, map_memory
+from codegen.host.cycles.machine import INPUTS, call, map_memory
 from codegen.host.image import Image
 from codegen.host.own.compiler import ELSEWHERE, Compiler
 from codegen.host.toolchain import MESSAGE_LINES
@@ -122,21 +122,32 @@ def _ending(code: int) -> str:
 def _on_core(image: Image, core: Cpu, rows: Ints, width: int) -> Iterator[Sequence[int]]:
     cpu = new_cpu(core)
     map_memory(cpu, image)
-    for row in rows.astype("<i4"):
-        cpu.mem_write(INPUTS, row.tobytes())
-        cpu.reg_write(arm.UC_ARM_REG_R0, STATE)
-        cpu.reg_write(arm.UC_ARM_REG_R1, INPUTS)
-        cpu.reg_write(arm.UC_ARM_REG_SP, STACK_BOTTOM + AREA)
-        cpu.reg_write(arm.UC_ARM_REG_LR, RETURN | (core != "arm9"))
-        # Unicorn's own time-out keeps a processor busy while it waits.
-        watchdog = threading.Timer(PATIENCE, cpu.emu_stop)
-        watchdog.start()
-        try:
-            cpu.emu_start(image.symbols[ENTRY], RETURN)
-        except unicorn.UcError as error:
-            raise _StoppedError(f"the step faulted: {error}") from None
-        finally:
-            watchdog.cancel()
-        if cpu.reg_read(arm.UC_ARM_REG_PC) != RETURN:
-            raise _StoppedError("the step does not return")
-        yield np.frombuffer(cpu.mem_read(INPUTS + row.nbytes, 4 * width), "<i4").tolist()
+    with _watchdog(cpu) as progress:
+        for row in rows.astype("<i4"):
+            progress.set()
+            cpu.mem_write(INPUTS, row.tobytes())
+            try:
+                has_returned = call(cpu, core, image.symbols[ENTRY])
+            except unicorn.UcError as error:
+                raise _StoppedError(f"the step faulted: {error}") from None
+            if not has_returned:
+                raise _StoppedError("the step does not return")
+            yield np.frombuffer(cpu.mem_read(INPUTS + row.nbytes, 4 * width), "<i4").tolist()
+
+
+@contextmanager
+def _watchdog(cpu: unicorn.Uc) -> Iterator[threading.Event]:
+    """Stops the core unless the event is set now and then. Unicorn's own time-out spins."""
+    progress, ended = threading.Event(), threading.Event()
+
+    def watch() -> None:
+        while not ended.wait(PATIENCE):
+            if not progress.is_set():
+                cpu.emu_stop()
+            progress.clear()
+
+    threading.Thread(target=watch, name="watchdog", daemon=True).start()
+    try:
+        yield progress
+    finally:
+        ended.set()
