@@ -98,6 +98,7 @@ def simulate(
 
             through_pins = PinStepper(program, rig_maker(project, str(target)), values)
             parts = one_at_a_time(plant, program, through_pins, episodes, seed, progress)
+            through_pins.check()
             episodes = len(parts)  # The interpreter has no converters, so it runs none of them.
         elif target or port:
             with project.connect(target, port) as link:

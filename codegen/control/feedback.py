@@ -89,16 +89,17 @@ def pid(
     increment = error * per_step(c, ki)
     before = direct + integral.value
     wanted = before + increment
-    # The integral may carry the output up to a limit, and never past it.
-    beyond = (wanted > high) & (increment > 0) | (wanted < low) & (increment < 0)
-    allowed = clip(wanted, clip(before, high=low), clip(before, low=high))
+    # The integral may carry the output up to a limit. Beyond one it is left untouched, since
+    # setting it anew on every step would let rounding wind it up.
+    rising, falling = increment > 0, increment < 0
+    frozen = (before > high) & rising | (before < low) & falling
+    tracks = ((wanted > high) & rising | (wanted < low) & falling) & ~frozen
     if manual is not None and manual_output is not None:
         by_hand = manual > 0.5
-        wanted = where(by_hand, manual_output, wanted)
-        allowed = where(by_hand, clip(manual_output, low, high), allowed)
-        beyond |= by_hand
-    integral.add(increment, beyond, allowed - direct)
-    return limit(wanted, low, high).named(name)
+        wanted, tracks = where(by_hand, manual_output, wanted), tracks | by_hand
+    held = limit(wanted, low, high).named(name)
+    integral.add(where(frozen, 0.0, increment), tracks, held - direct)
+    return held
 
 
 def _is_used(gain: Operand) -> bool:

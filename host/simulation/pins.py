@@ -16,17 +16,20 @@ from codegen.targets.mailbox import FAULT_MEANINGS, Command, Fault, Mode
 
 
 class PinStepper:
-    """Each episode powers a new board up. Its steps are checked against the interpreter, on the
-    codes that it sampled. An output with no binding is read over the link."""
+    """Each episode powers a new board up. An output with no binding is read over the link.
+
+    Call `check` after the last episode; `start` does so for the others.
+    """
 
     def __init__(self, program: Program, new_rig: Callable[[], Rig], parameters: Floats) -> None:
         self._program, self._new_rig = program, new_rig
         self._parameters = encode(program.parameters, parameters)
+        self._steps: list[Snapshot] = []
 
     def start(self) -> None:
+        self.check()
         self._bench = Bench(self._new_rig())
         self._bench.loop.arm(Command.ARM, 0, self._parameters)
-        self._states, self._steps = defaults(self._program.states), 0
 
     def step(self, inputs: Floats) -> tuple[Floats, Ints]:
         program, bench = self._program, self._bench
@@ -38,24 +41,30 @@ class PinStepper:
             bench.next_step()
             if (snapshot := bench.loop.read()).mode != Mode.STARTING:
                 break
-        self._check(snapshot)
-        self._steps += 1
+        self._require_running(snapshot)
+        self._steps.append(snapshot)
         at_pins, linked = bench.rig.outputs(), decode(program.outputs, snapshot.outputs)
         values = [at_pins.get(each.name, linked[i]) for i, each in enumerate(program.outputs)]
         return np.array([values]), np.array([snapshot.status])
 
-    def _check(self, snapshot: Snapshot) -> None:
+    def _require_running(self, snapshot: Snapshot) -> None:
         program = self._program
         if snapshot.mode != Mode.RUNNING:
             reasons = "; ".join(FAULT_MEANINGS[fault] for fault in snapshot.faults)
             if Fault.LOST_SENSOR in snapshot.faults:
                 reasons += f" for {program.inputs[snapshot.lost_input - 1].name}"
-            raise CheckError(f"step {self._steps}: the board made its outputs safe: {reasons}")
-        outputs, self._states, status = interpreter.step(
-            program, snapshot.inputs[None], self._parameters, self._states
-        )
-        if status[0] != snapshot.status or (outputs[0] != snapshot.outputs).any():
+            raise CheckError(f"step {len(self._steps)}: the board made its outputs safe: {reasons}")
+
+    def check(self) -> None:
+        """Holds the episode's steps against the interpreter, all at once since that is faster."""
+        steps, self._steps = self._steps, []
+        if not steps:
+            return
+        sampled = np.array([step.inputs for step in steps])
+        outputs, _, status = interpreter.run(self._program, sampled, self._parameters)
+        given = np.array([[*step.outputs, step.status] for step in steps])
+        for number in np.flatnonzero((given != np.column_stack([outputs, status])).any(axis=1)):
             raise CheckError(
-                f"step {self._steps}: the board's outputs differ from the interpreter's on the "
-                "inputs that it sampled. Run `codegen verify`"
+                f"step {number}: the board's outputs differ from the interpreter's on the inputs "
+                "that it sampled. Run `codegen verify`"
             )

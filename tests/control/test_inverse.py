@@ -27,7 +27,7 @@ outputs = ["a", "b"]
 through = "direct"
 opposed = [["a", "b"]]
 hidden = [12]
-epochs = 10
+epochs = 40
 """
 
 
@@ -60,7 +60,7 @@ def test_the_commands_reach_the_angle_with_one_muscle_at_rest(tmp_path):
         ('through = "direct"', 'through = "dierct"', "listed before it"),
         ('outputs = ["a", "b"]', 'outputs = ["b", "a"]', "in that order"),
         ('[["a", "b"]]', '[["a", "c"]]', "each output once"),
-        ("epochs = 10", "monotone = true", "monotone does not apply"),
+        ("epochs = 40", "monotone = true", "monotone does not apply"),
     ],
 )
 def test_faults_in_the_entry_are_named(tmp_path, old, new, message):

@@ -179,3 +179,8 @@ def test_feed_forward_and_pid_need_only_the_project_file(tmp_path):
 def test_faults_in_a_pid_entry_are_named(tmp_path, old, new, message):
     with pytest.raises(InputError, match=message):
         project_with(tmp_path, PROJECT.replace(old, new)).train()
+
+
+def test_a_gain_far_below_its_range_still_integrates():
+    u, _ = play(process(), [[100, 0, 0, 0]] * 100, ki=1e-4)
+    assert u[-1] == pytest.approx(0.1, abs=0.002)
