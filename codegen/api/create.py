@@ -191,7 +191,7 @@ def import_project(
         units = _each(input_units or stated, entry["inputs"], "unit", "inputs")
         for column, unit, other in zip(entry["inputs"], units, stated, strict=False):
             if clash(unit, other):
-                raise InputError(f"{data}: column {column!r} is in {other}, not in {unit}")
+                raise InputError(f"{data!s}: column {column!r} is in {other}, not in {unit}")
         declared = [
             {"name": v.name, "unit": unit} | ({"min": v.low, "max": v.high} if ranges else {})
             for v, unit in zip(system.inputs, units, strict=True)
