@@ -49,7 +49,7 @@ def equation7(c: Controller, slopes_at: Callable[[Value, Value], Value], ki: flo
     summed = where(jumped, 0, integral) + where(over > 0.5, 0, integral_gain * error)
     summed = clip(summed, -LARGEST_SUM, LARGEST_SUM)
     correction = damped_least_squares(slopes_at(target, command), summed + kp * error, DAMPING)
-    u = c.model("inverse")(target) + correction
+    u = clip(c.model("inverse")(target), 0, FULL) + correction
 
     names = [f"p{chamber}" for chamber in range(1, 7)]
     c.update(command, c.output(names, clip(u, low=0), 0, FULL, "bar", safe=0))

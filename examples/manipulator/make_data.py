@@ -4,7 +4,7 @@ import itertools
 from pathlib import Path
 
 import numpy as np
-from plant import NOISE, Arm  # type: ignore[import-not-found]
+from plant import NOISE, Arm
 
 from codegen.arrays import Floats
 from codegen.data.write import write_csv
