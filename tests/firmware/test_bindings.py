@@ -165,6 +165,14 @@ def test_the_press_through_its_pins_matches_the_interpreter_to_a_few_counts(pres
     assert (first["pressure_bar"] == again["pressure_bar"]).all()
 
 
+def test_a_board_that_differs_from_the_interpreter_fails_the_simulation(press):
+    source = press.image(STM).with_suffix(".c")
+    body, _, tail = source.read_text().rpartition("return status;")
+    source.write_text(f"{body}return status ^ 1;{tail}")
+    with pytest.raises(CheckError, match="step 0: the board's outputs differ"):
+        press.simulate(STM, pins=True, save=False)
+
+
 @pytest.mark.needs("qemu-system-arm")
 def test_the_press_with_its_loop_verifies_in_qemu(press, tmp_path):
     """QEMU's pins read low, which would close a run switch, so the build has none."""
