@@ -18,13 +18,14 @@ from codegen.api.ownership import (
 )
 from codegen.api.recorded import Recorded
 from codegen.arrays import Ints, Record
-from codegen.emit.files import emit_files
+from codegen.emit.files import emit_files, plc_keys
 from codegen.errors import CheckError
 from codegen.files import write_atomically
 from codegen.program.program import Program
 from codegen.program.vectors import Vectors
+from codegen.project.plc import PlcSettings
 from codegen.project.store import digest
-from codegen.targets.catalog import BOARDS, PLC, PLC_WORK_MEMORY
+from codegen.targets.catalog import BOARDS, PLC
 from codegen.version import VERSION
 
 if TYPE_CHECKING:
@@ -67,7 +68,9 @@ class Artifacts:
         wiring: Callable[[], Wiring | None] = lambda: None,
         vectors: Callable[[], Vectors] | None = None,
         is_shared: bool = False,
+        plc: PlcSettings | None = None,
     ) -> None:
+        self._plc = plc or PlcSettings()
         self._wiring, self._vectors, self._is_shared = wiring, vectors, is_shared
         self.program, self.target, self.folder = program, target, folder
         self._manifest = folder / f"{program.name}.json"
@@ -84,7 +87,7 @@ class Artifacts:
         tested = (
             self._vectors().first(asked.self_test) if asked.self_test and self._vectors else None
         )
-        return emit_files(self.program, asked.target, asked.optimize, asked.part, tested)
+        return emit_files(self.program, asked.target, asked.optimize, asked.part, tested, self._plc)
 
     def left_over(self, files: Mapping[str, bytes]) -> list[Path]:
         """The generated files of an earlier form."""
@@ -92,7 +95,7 @@ class Artifacts:
         return [path for path in found if path.name not in files]
 
     def emit(self, optimize: str | None) -> list[Path]:
-        return self.write(emit_files(self.program, self.target, optimize))
+        return self.write(emit_files(self.program, self.target, optimize, plc=self._plc))
 
     def write(self, files: Mapping[str, bytes]) -> list[Path]:
         """Also removes the files of an earlier form, and what was built from them."""
@@ -120,6 +123,8 @@ class Artifacts:
         belongs = (recorded.hash, recorded.target) == (self.program.hash, self.target)
         if not belongs or not all(path.is_file() for path in self.sources()):
             self.emit(None)
+        elif recorded.plc != plc_keys(self.target, self._plc):
+            self.emit(recorded.optimize)
 
     def changed_constant(self) -> str:
         """Where a file is as emitted but for a number. Vectors cannot show every such change."""
@@ -197,9 +202,10 @@ class Artifacts:
 
         source = self._manifest.with_suffix(".scl")
         needed = VirtualPlc(source).cpu.work_memory().total
-        if needed > PLC_WORK_MEMORY:
+        if needed > self._plc.work_memory:
             raise TooLargeError(
                 f"{self.program.name} does not fit an S7-1200: it needs about {needed:,} bytes of "
-                f"work memory, and the largest CPU has {PLC_WORK_MEMORY:,}. Use a smaller model."
+                f"work memory, and a {self._plc.label} has {self._plc.work_memory:,}. Use a "
+                "smaller model, `--optimize size` or fewer self_test_vectors, or see cpu in [plc]."
             )
         return Build(target=PLC, image=source.name, sources=self._digest(), ram=needed)

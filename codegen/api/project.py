@@ -30,7 +30,7 @@ from codegen.program.thinning import thinned
 from codegen.program.vectors import Vectors, as_text, from_text
 from codegen.project import store
 from codegen.project.settings import Settings, read_settings
-from codegen.targets.catalog import PLC, PORTABLE, TARGETS, require_target
+from codegen.targets.catalog import EMITTED, PLC, PORTABLE, TARGETS, require_target
 
 if TYPE_CHECKING:
     from codegen.api.comparing import Comparison
@@ -151,7 +151,8 @@ class Project:
     def _artifacts(self, target: str, output: Location | None = None) -> Artifacts:
         folder = Path(output or self.folder / "build" / target)
         wiring = partial(wiring_of, self, target)
-        return Artifacts(self.program, target, folder, wiring, self.vectors, output is not None)
+        is_shared, plc = output is not None, self.settings.plc
+        return Artifacts(self.program, target, folder, wiring, self.vectors, is_shared, plc)
 
     def image(self, target: str) -> Path:
         """The file that goes to the target. It is built if it is missing or out of date."""
@@ -162,7 +163,7 @@ class Project:
         self, target: str, output: Location | None = None, optimize: str | None = None
     ) -> list[Path]:
         """Writes the code for a target. `optimize` is "speed", "size", or None for what fits."""
-        require_target(target, (*TARGETS, PORTABLE))
+        require_target(target, EMITTED)
         return self._artifacts(target, output).emit(optimize)
 
     def emit_c(

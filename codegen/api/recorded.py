@@ -16,6 +16,7 @@ class Recorded(BaseModel, defer_build=True):
     part: Part | None = None
     self_test: int | None = None
     """The number of its vectors."""
+    plc: dict[str, object] | None = None
 
     @classmethod
     def read(cls, manifest: Path) -> "Recorded":

@@ -9,14 +9,21 @@ from codegen.emit.c.source import c_files
 from codegen.emit.identifiers import Interface
 from codegen.emit.manifest import manifest
 from codegen.emit.scl.source import scl_source
+from codegen.emit.st.source import st_interface, st_source
 from codegen.errors import InputError
 from codegen.program.checker import check
 from codegen.program.program import Program
 from codegen.program.vectors import Vectors
-from codegen.targets.catalog import BOARDS, PLC, PORTABLE, TARGETS, require_target
+from codegen.project.plc import PlcSettings
+from codegen.targets.catalog import BOARDS, EMITTED, PLAIN_ST, PLC, require_target
 from codegen.targets.cpus import Part
 
 OPTIMIZATIONS = ("speed", "size")
+
+
+def plc_keys(target: str, plc: PlcSettings | None) -> dict[str, object] | None:
+    """What the manifest says of the `[plc]` table, where the target heeds it."""
+    return (plc or PlcSettings()).model_dump() if target in (PLC, PLAIN_ST) else None
 
 
 def emit_files(
@@ -25,20 +32,25 @@ def emit_files(
     optimize: str | None = None,
     part: Part | None = None,
     self_test: Vectors | None = None,
+    plc: PlcSettings | None = None,
 ) -> dict[str, bytes]:
     """File names with their content. The same arguments always give the same bytes.
 
     Without `optimize`, each layer takes its speed form where that fits the part. `part` and
     the vectors of a self-test are for the target `c`.
     """
-    require_target(target, (*TARGETS, PORTABLE))
+    require_target(target, EMITTED)
     if optimize not in (None, *OPTIMIZATIONS):
         raise InputError(f"cannot optimize for {optimize!r}: choose speed or size")
     proof, interface = check(program), Interface.of(program)
     kernels: list[dict[str, str]] = []
-    if target == PLC:
-        chosen = optimize or "speed"
-        texts = {f"{program.name}.scl": scl_source(program, proof, interface, chosen)}
+    facts: dict[str, object] = {}
+    if target in (PLC, PLAIN_ST):
+        chosen, source = optimize or "speed", scl_source if target == PLC else st_source
+        interface = interface if target == PLC else st_interface(interface)
+        text, cost = source(program, proof, interface, chosen, plc or PlcSettings())
+        texts = {f"{program.name}.{target}": text}
+        facts = {"plc": plc_keys(target, plc), "block": interface.name, **cost}
     else:
         room = Room.on(BOARDS[target], program) if target in BOARDS else _room(part, self_test)
         form = choose_form(program, proof, interface, room, optimize)
@@ -50,7 +62,7 @@ def emit_files(
         program,
         interface,
         target,
-        {"files": sorted(texts), "optimize": optimize, "form": chosen, "kernels": kernels}
+        {"files": sorted(texts), "optimize": optimize, "form": chosen, "kernels": kernels, **facts}
         | {key: value for key, value in asked.items() if value},
     )
     return {name: text.encode() for name, text in texts.items()}

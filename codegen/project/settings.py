@@ -15,6 +15,7 @@ from codegen.limits import PROJECT_BYTES, SIGNALS
 from codegen.models.logs import Column, Layout
 from codegen.models.settings import ModelSettings, Positive
 from codegen.project.bindings import Boards
+from codegen.project.plc import PlcSettings
 
 FILE = "codegen.toml"
 Number = Annotated[float, Field(allow_inf_nan=False, strict=True)]
@@ -245,6 +246,7 @@ class Settings(Record):
     pids: tuple[PidEntry, ...] = ()
     outputs: tuple[OutputEntry, ...] = ()
     boards: Boards = Field(default_factory=Boards)
+    plc: PlcSettings = Field(default_factory=PlcSettings)
 
     @property
     def files(self) -> list[str]:

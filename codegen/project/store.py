@@ -67,7 +67,7 @@ def file_digest(path: Path) -> str:
 
 def settings_digest(settings: Settings) -> str:
     return digest(
-        settings.model_dump_json(exclude_defaults=True, exclude={"plant", "boards"}).encode()
+        settings.model_dump_json(exclude_defaults=True, exclude={"plant", "boards", "plc"}).encode()
     )
 
 

@@ -30,9 +30,10 @@ BOARDS = {
 PLC = "scl"
 PLC_WORK_MEMORY = 250 * KIB
 """Of the largest classic S7-1200. The smallest has 50 kB, so each build states its need."""
-PORTABLE = "c"
+PORTABLE, PLAIN_ST = "c", "st"
 TARGETS = (*BOARDS, PLC)
 """The targets that can run a program."""
+EMITTED = (*TARGETS, PORTABLE, PLAIN_ST)
 
 
 def require_target(name: str, choices: tuple[str, ...] = TARGETS) -> str:

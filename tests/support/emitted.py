@@ -14,9 +14,11 @@ from codegen.emit.files import emit_files
 from codegen.host.cpu import PAGE, new_cpu
 from codegen.host.image import Image
 from codegen.host.toolchain import CORE_FLAGS, find_toolchain
+from codegen.plc import iec, parser
 from codegen.plc.cpu import Cpu
 from codegen.program import interpreter
 from codegen.program.signals import defaults
+from codegen.project.plc import PlcSettings
 from codegen.targets.catalog import BOARDS
 
 WARNINGS = ("-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Wshadow", "-Werror")
@@ -128,14 +130,20 @@ def _emulate(image, core, words):
 
 
 class Plc:
-    """The emitted SCL in the virtual PLC, with the identifiers that NAME.json gives."""
+    """The emitted SCL or ST in the virtual PLC, with the identifiers that NAME.json gives."""
 
-    def __init__(self, program, optimize=None):
-        files = emit_files(program, "scl", optimize)
-        self.text = files[f"{program.name}.scl"].decode()
+    def __init__(self, program, optimize=None, target="scl", **plc):
+        files = emit_files(program, target, optimize, plc=PlcSettings(**plc))
+        self.text = files[f"{program.name}.{target}"].decode()
         self.manifest = json.loads(files[f"{program.name}.json"])
-        self.cpu = Cpu(self.text)
-        self.block = self.cpu.instance(program.name)
+        self.seconds, self.tick = 0.0, 0.0
+        reader = iec.parse if target == "st" else parser.parse
+        self.cpu = Cpu(self.text, clock=self._clock, reader=reader)
+        self.block = self.cpu.instance(self.manifest["block"])
+
+    def _clock(self):
+        self.seconds += self.tick
+        return self.seconds
 
     def identifiers(self, kind):
         return [signal["identifier"] for signal in self.manifest[kind]]

@@ -1,7 +1,6 @@
 """Spells the statement tree as SCL, in DInt arithmetic throughout."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,30 +9,28 @@ from codegen.emit.folding import plus, times
 from codegen.emit.identifiers import Namespace, comment, stem
 from codegen.emit.infix import infix
 from codegen.emit.layout import wrapped
-from codegen.emit.scl.tables import LIMBS, Tables, limbs
+from codegen.emit.scl.statements import Fold, Span
+from codegen.emit.scl.tables import CHECKSUM_FACTOR, CHECKSUM_PRIME, LIMBS, Tables, limbs
 
 INDENT = "   "
 
 
-class Code(NamedTuple):
-    function: t.Function
-    scalars: list[str]
-    buffers: dict[str, int]
-    body: str
-
-
 class Printer:
-    """Prints functions, and notes the support blocks that they call."""
+    """Prints one block's statements. It notes their variables, and adds to `support` their needs."""
 
-    def __init__(self, name: str, tables: Tables, names: Namespace) -> None:
+    def __init__(
+        self, name: str, tables: Tables, names: Namespace, support: set[str], status: str
+    ) -> None:
         self._name, self._tables, self._names = name, tables, names
-        self.support: set[str] = set()
+        self._support, self._status = support, f"#{status}"
         self._scalars: dict[object, str] = {}
 
-    def code(self, function: t.Function) -> Code:
-        self._scalars = {}
-        body = "\n".join(self._block(function.body, INDENT))
-        return Code(function, list(self._scalars.values()), function.buffers, body)
+    @property
+    def scalars(self) -> list[str]:
+        return list(self._scalars.values())
+
+    def text(self, body: list[t.Statement], depth: int = 1) -> str:
+        return "\n".join(self._block(body, INDENT * depth))
 
     def _extra(self, name: str) -> str:
         """A variable that only SCL needs."""
@@ -73,8 +70,8 @@ class Printer:
                 yield from wrapped(comment(" ".join(statement.notes)), lead, lead)
             if isinstance(statement, t.Block):
                 yield from self._block(statement.body, indent + INDENT)
-                ends = {t.Section: "END_REGION", t.If: "END_IF;", t.For: "END_FOR;"}
-                yield indent + ends[type(statement)]
+                ends = {t.Section: "END_REGION", t.If: "END_IF;"}
+                yield indent + ends.get(type(statement), "END_FOR;")
 
     def _statement(self, statement: t.Statement) -> list[str]:
         spell = self._expression
@@ -98,18 +95,22 @@ class Printer:
                 return [f"{spell(target)} := {call};"]
             case t.Call(target, function, argument):
                 arguments = f"argument := #{argument.name}, result := #{target.name}"
-                return [f'"{self._name}_{function.name}"({arguments}, status := #status);']
+                return [f'"{self._name}_{function.name}"({arguments}, status := {self._status});']
             case t.Section(_, title):
                 return [f"REGION {stem(title)}"]
             case t.If(_, t.Comparison(operator, left, right)):
                 return [f"IF {spell(left)} {operator.replace('!=', '<>')} {spell(right)} THEN"]
             case t.For(_, counter, count):
                 return [f"FOR {spell(counter)} := 0 TO {count - 1} DO"]
+            case Span(_, counter, first, last):
+                return [f"FOR {spell(counter)} := {spell(first)} TO {spell(last)} DO"]
+            case Fold():
+                return self._fold(statement)
             case _:
                 raise AssertionError(f"SCL has no form for {statement}")
 
     def _call(self, block: str, **arguments: str) -> str:
-        self.support.add(block)
+        self._support.add(block)
         listed = ", ".join(f"{name} := {value}" for name, value in arguments.items())
         return f'"{self._name}_{block}"({listed})'
 
@@ -124,8 +125,20 @@ class Printer:
         array = self._tables.arrays[constant.table, constant.field, limb]
         return array.read(self._expression(constant.row))
 
+    def _fold(self, fold: Fold) -> list[str]:
+        total, entry = self._expression(fold.target), fold.array.read(self._expression(fold.index))
+
+        def take(word: str) -> str:
+            return f"{total} := ({total} * {CHECKSUM_FACTOR} + {word}) MOD {CHECKSUM_PRIME};"
+
+        if fold.array.is_short:
+            return [take(f"{entry} + 32768")]
+        upper = self._extra("upper_half")
+        lower = f"({entry} - {upper} * 65536)"
+        return [f"{upper} := SHR(IN := {entry}, N := 16);", take(f"{upper} + 32768"), take(lower)]
+
     def _clamp(self, clamp: t.Clamp) -> list[str]:
-        name = self._expression(clamp.target)
+        name, status = self._expression(clamp.target), self._status
         lines = (
             [] if clamp.value is clamp.target else [f"{name} := {self._expression(clamp.value)};"]
         )
@@ -135,7 +148,7 @@ class Printer:
                 end = self._expression(limit.value)
                 lines += [f"{keyword} {name} {side} {end} THEN", f"{INDENT}{name} := {end};"]
                 if limit.flag:
-                    lines.append(f"{INDENT}#status := #status OR DWORD#16#{limit.flag:X};")
+                    lines.append(f"{INDENT}{status} := {status} OR DWORD#16#{limit.flag:X};")
                 keyword = "ELSIF"
         return [*lines, "END_IF;"]
 

@@ -1,76 +1,32 @@
 """Assembles the one external source that TIA Portal imports."""
 
-import numpy as np
-
-from codegen.emit import usage
 from codegen.emit.identifiers import Interface
 from codegen.emit.layout import render
-from codegen.emit.lowering.scope import Style
-from codegen.emit.lowering.step import lower
-from codegen.emit.manifest import describe
-from codegen.emit.scl import tables as scl_tables
-from codegen.emit.scl.printer import Printer
-from codegen.plc import support
+from codegen.emit.scl.control import ControlPins
+from codegen.emit.scl.core import Core
+from codegen.emit.scl.selftest import self_test_words
 from codegen.program.checker import Proof
 from codegen.program.program import Program
-from codegen.program.status import FIRST_USER_BIT, MEANINGS, Status
+from codegen.project.plc import PlcSettings
 from codegen.targets import mailbox
 
 BYTE_ORDER_MARK = "\ufeff"
-TEMPORARY_WORDS = 256
-"""More scratch than this goes in the instance: an interrupt OB has 6 kB of temporary memory."""
-_UNROLLING = {"speed": (8, 64), "size": (2, 8)}
+WORK_PER_SCAN = 5000
+"""Half of the default watchdog's 150 ms, at a guess of 15 us for each unit of work."""
 
 
-def scl_source(program: Program, proof: Proof, interface: Interface, optimize: str) -> str:
-    style = Style(
-        *_UNROLLING[optimize],
-        has_64_bits=False,
-        has_pointers=False,
-        table_bytes=scl_tables.BLOCK_BYTES,
-    )
-    names = interface.namespace()
-    functions = usage.functions(lower(program, proof, interface, style, names))
-    tables = scl_tables.Tables(program.name, functions)
-    printer = Printer(program.name, tables, names)
-    *routines, step = [printer.code(function) for function in functions]
+def scl_source(
+    program: Program, proof: Proof, interface: Interface, optimize: str, plc: PlcSettings
+) -> tuple[str, dict[str, int]]:
+    """The text, and what the manifest says of it."""
+    budget, names = plc.work_per_scan or WORK_PER_SCAN, interface.namespace()
+    core = Core(program, proof, interface, names, optimize, budget, in_data_blocks=True)
     text = render(
         "scl/source.scl.j2",
-        name=program.name,
-        program=program,
-        form=optimize,
+        **core.context,
         hash32=program.hash32,
         mailbox=mailbox,
-        inputs=interface.inputs,
-        outputs=interface.outputs,
-        parameters=interface.parameters,
-        states=interface.states,
-        tables=tables,
-        prime=scl_tables.CHECKSUM_PRIME,
-        factor=scl_tables.CHECKSUM_FACTOR,
-        support=[support.source(block, program.name) for block in sorted(printer.support)],
-        routines=routines,
-        step=step,
-        has_static_buffers=sum(step.buffers.values()) > TEMPORARY_WORDS,
-        has_static_scalars=len(step.scalars) > TEMPORARY_WORDS,
-        describe=describe,
-        real=_real,
-        single=_single,
-        meanings=MEANINGS,
-        first_user_bit=FIRST_USER_BIT,
-        Status=Status,
+        control=ControlPins(interface),
+        test_words=self_test_words(program, plc.self_test_vectors),
     )
-    return BYTE_ORDER_MARK + text.replace("\n", "\r\n")
-
-
-def _real(value: float) -> str:
-    """An LReal literal, which needs a point even before an exponent."""
-    digits, _, exponent = repr(float(value)).partition("e")
-    return (digits if "." in digits else f"{digits}.0") + (f"E{exponent}" if exponent else "")
-
-
-def _single(value: float) -> str:
-    """The Real nearest to the value, as a literal."""
-    limits = np.finfo(np.float32)
-    held = 0.0 if abs(value) < limits.tiny else np.clip(value, float(limits.min), float(limits.max))
-    return _real(float(f"{np.float32(held):.9g}"))
+    return BYTE_ORDER_MARK + text.replace("\n", "\r\n"), core.facts

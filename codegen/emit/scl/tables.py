@@ -48,18 +48,18 @@ def limbs(values: Ints) -> dict[str, Ints]:
 class Tables:
     """Every array that the functions read, by its table and field, or by its curve."""
 
-    def __init__(self, name: str, functions: list[t.Function]) -> None:
+    def __init__(self, name: str, functions: list[t.Function], block_bytes: int) -> None:
         self.arrays: dict[object, Array] = {}
         self.blocks: dict[str, list[Array]] = {}
         used = 0
         for key, label, values in _contents(functions):
             size = len(values) * max(2, usage.bits_for(values) // 8)
-            if size > BLOCK_BYTES:
+            if size > block_bytes:
                 raise CheckError(
-                    f"the table {label} takes {size} bytes, and a data block holds {BLOCK_BYTES}: "
+                    f"the table {label} takes {size} bytes, and a data block holds {block_bytes}: "
                     "use a smaller model or a looser tolerance"
                 )
-            if not self.blocks or used + size > BLOCK_BYTES:
+            if not self.blocks or used + size > block_bytes:
                 block = f"{name}_Tables{len(self.blocks) + 1 if self.blocks else ''}"
                 self.blocks[block], used = [], 0
             self.arrays[key] = Array(block, label, values)

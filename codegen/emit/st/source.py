@@ -1,0 +1,56 @@
+"""Assembles the plain Structured Text, for CODESYS, TwinCAT and their like."""
+
+from dataclasses import replace
+
+from codegen.emit.identifiers import Interface, Namespace, Port
+from codegen.emit.layout import render, wrapped
+from codegen.emit.scl.core import Core
+from codegen.emit.st.dialect import HELPERS, plain, unquoted
+from codegen.plc.names import IEC_WORDS, is_reserved
+from codegen.program.checker import Proof
+from codegen.program.program import Program
+from codegen.project.plc import PlcSettings
+
+
+def st_interface(interface: Interface) -> Interface:
+    """Without SCL's quotes and `#`, a name must also avoid more keywords, and the blocks' names."""
+    name = interface.name
+    if is_reserved(name) or name.lower() in {*IEC_WORDS, "core", "reset", "status"}:
+        name += "_block"
+    names = Namespace(IEC_WORDS, name)
+
+    def renamed(ports: tuple[Port, ...]) -> tuple[Port, ...]:
+        return tuple(replace(port, identifier=names.claim(port.identifier)) for port in ports)
+
+    groups = (interface.inputs, interface.outputs, interface.parameters, interface.states)
+    inputs, outputs, parameters, states = map(renamed, groups)
+    return Interface(name, inputs, outputs, parameters, states, interface.flags)
+
+
+def st_source(
+    program: Program, proof: Proof, interface: Interface, optimize: str, plc: PlcSettings
+) -> tuple[str, dict[str, int]]:
+    """The text, and what the manifest says of it. `interface` is from `st_interface`."""
+    name = interface.name
+    ports = (*interface.inputs, *interface.outputs, *interface.parameters, *interface.states)
+    names = Namespace([*IEC_WORDS, *(port.identifier for port in ports)], name)
+    core = Core(program, proof, interface, names, optimize, plc.work_per_scan, in_data_blocks=False)
+    arrays = {unquoted(array.path): array for array in core.tables.arrays.values()}
+    types = {
+        table: f"ARRAY[0..{len(array.values) - 1}] OF {'INT' if array.is_short else 'DINT'}"
+        for table, array in arrays.items()
+    }
+    scl = "\n".join(render(f"scl/{part}.scl.j2", **core.context) for part in ("step", "real"))
+    blocks = plain(scl, name, types)
+    text = render(
+        "st/source.st.j2",
+        **core.context,
+        types=types,
+        values={
+            table: wrapped(", ".join(map(str, array.values.tolist())), " " * 6, " " * 6)
+            for table, array in arrays.items()
+        },
+        helpers=[helper for helper in HELPERS.values() if f"{name}_{helper}(" in blocks],
+        blocks=blocks,
+    )
+    return text, core.facts
