@@ -14,6 +14,7 @@ from codegen.plc.errors import SclError
 
 _NUMBER = re.compile(r"(?:([A-Z]+)#([-+]?))?(?:(\d+)#)?(.+)")
 _STANDARD_ACCESS = re.compile(r"S7_Optimized_Access\s*:=\s*'FALSE'", re.IGNORECASE)
+_LONGEST_NUMBER = 100
 _SHORT_TYPE_NAMES = {"B": "BYTE", "W": "WORD", "DW": "DWORD"}
 
 
@@ -84,7 +85,9 @@ class Builder(Transformer[Token, Any]):
 
     def data_block(self, name: Token, is_optimized: bool, *parts: Any) -> s.DataBlock:
         non_retain, content, starts = parts
-        return s.DataBlock(line_of(name), _name(name), is_optimized, content, starts, not non_retain)
+        return s.DataBlock(
+            line_of(name), _name(name), is_optimized, content, starts, not non_retain
+        )
 
     def function(self, name: Token, result: Any, is_optimized: bool, *parts: Any) -> s.CodeBlock:
         return s.CodeBlock(line_of(name), _name(name), is_optimized, result, *parts)
@@ -178,6 +181,8 @@ class Builder(Transformer[Token, Any]):
         return s.Literal(line_of(word), word.upper() == "TRUE", "BOOL")
 
     def number(self, token: Token) -> s.Literal:
+        if len(token) > _LONGEST_NUMBER:
+            raise SclError(f"the number {token[:20]}... is too long", token.line)
         match = _NUMBER.match(token.upper())
         assert match
         type_name, sign, base, digits = match.groups()
