@@ -24,10 +24,11 @@ class Printer:
         self._name, self._tables, self._names = name, tables, names
         self._support, self._status = support, f"#{status}"
         self._scalars: dict[object, str] = {}
+        self.counters: list[str] = []
 
     @property
     def scalars(self) -> list[str]:
-        return list(self._scalars.values())
+        return [name for name in self._scalars.values() if name not in self.counters]
 
     def text(self, body: list[t.Statement], depth: int = 1) -> str:
         return "\n".join(self._block(body, INDENT * depth))
@@ -63,6 +64,8 @@ class Printer:
 
     def _block(self, body: list[t.Statement], indent: str) -> Iterator[str]:
         for statement in body:
+            if isinstance(statement, t.For | Span) and statement.counter.name not in self.counters:
+                self.counters.append(statement.counter.name)
             for line in self._statement(statement):
                 yield from wrapped(line.lstrip(), indent + " " * (len(line) - len(line.lstrip())))
             if isinstance(statement, t.Section) and statement.notes:
