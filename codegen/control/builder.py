@@ -208,7 +208,7 @@ class Controller:
             if source.following is None:
                 raise InputError(f"the state {source.variables[0].name!r} is never updated")
             limits = np.array([(v.low, v.high) for v in source.variables]).T
-            held = build.clip(source.following.reshape(-1), *limits, flag=Status.SATURATED)
+            held = build.clip(source.following.reshape(-1), limits[0], limits[1], Status.SATURATED)
             results.append(held.named(source.variables[0].name))
         return System(
             inputs=inputs,
@@ -252,9 +252,12 @@ class Model:
         system = self.system
         if not system.states:
             return build.inline(system.graph, held, self._prefix)
+        least, most, initial = np.array([(v.low, v.high, v.default) for v in system.states]).T
         state = self._controller.state(
             [self._prefix + variable.name for variable in system.states],
-            *np.array([(v.low, v.high, v.default) for v in system.states]).T,
+            least,
+            most,
+            initial,
             unit=[variable.unit for variable in system.states],
         )
         result = build.inline(system.graph, build.join([held, state]), self._prefix)

@@ -211,7 +211,7 @@ def _beyond(x: Value, node: nodes.Clip) -> Value:
 def _gate(condition: Value, open_when: bool) -> Rule:
     def rule(t: Any) -> Value:
         if not isinstance(t, Value):
-            return (condition if open_when else ~condition) * t
+            return (condition if open_when else ~condition) * np.asarray(t)
         return where(condition, t, 0.0) if open_when else where(condition, 0.0, t)
 
     return rule

@@ -39,12 +39,14 @@ class Run:
 
     def normal(self, sigma: ArrayLike = 1.0) -> Floats:
         """Gaussian noise, in the shape (episodes, *sigma's shape)."""
-        return self._normal.take(np.shape(sigma)) * np.asarray(sigma, float)
+        noise: Floats = self._normal.take(np.shape(sigma)) * np.asarray(sigma, float)
+        return noise
 
     def uniform(self, low: ArrayLike = 0.0, high: ArrayLike = 1.0) -> Floats:
         """Uniform numbers, in the shape (episodes, *the limits' shape)."""
         span: Floats = np.subtract(high, low, dtype=float)
-        return np.asarray(low, float) + span * self._uniform.take(span.shape)
+        drawn: Floats = np.asarray(low, float) + span * self._uniform.take(span.shape)
+        return drawn
 
     def step(self, /, *in_order: ArrayLike, **by_name: ArrayLike) -> Floats:
         """One step of the controller. It returns the outputs as (episodes, outputs).

@@ -43,7 +43,7 @@ class FloatStepper:
             np.where(invalid, 0.0, inputs), self._parameters, self._states
         )
         self._states = np.where(invalid, self._states, states)
-        status[invalid[:, 0]] = Status.INPUT_INVALID
+        status[np.ravel(invalid)] = Status.INPUT_INVALID
         return np.where(invalid, self._safe, outputs), status
 
 
