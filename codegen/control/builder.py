@@ -197,7 +197,7 @@ class Controller:
         for source in (source for group in groups for source in group):
             source.value.node = nodes.Affine(
                 size=source.value.size,
-                weights=eye_array(source.value.size, len(low), k=start),
+                weights=eye_array(source.value.size, len(low), k=start).tocsr(),
                 bias=np.zeros(source.value.size),
             )
             source.value.parents = (argument,)
