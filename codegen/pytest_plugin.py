@@ -48,12 +48,13 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     except CodegenError as error:
         raise pytest.fail.Exception(str(error), pytrace=False) from None
     if TARGET in metafunc.fixturenames:
-        metafunc.parametrize(TARGET, getattr(module, "TARGETS", [*TARGETS, PORTABLE]), True)
+        targets = getattr(module, "TARGETS", [*TARGETS, PORTABLE])
+        metafunc.parametrize(TARGET, targets, indirect=True)
     if CODE in metafunc.fixturenames:
         listed = [path.parent / each for each in getattr(module, "CODE_FOLDERS", ())]
         folders = sorted({each.resolve() for each in (*committed_folders(folder, name), *listed)})
         ids = [Path(os.path.relpath(each, path.parent.resolve())).as_posix() for each in folders]
-        metafunc.parametrize(CODE, folders or [None], True, ids or None)
+        metafunc.parametrize(CODE, folders or [None], indirect=True, ids=ids or None)
 
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
