@@ -288,22 +288,26 @@ class Project:
             counted_cycles=found.cycles or None,
         )
 
-    def run(self, seed: int | None = None, new_interface: bool = False) -> Verification:
-        """Trains, emits, builds and verifies on every target that the program fits."""
+    def run(
+        self, seed: int | None = None, new_interface: bool = False, simulate: bool = True
+    ) -> Verification:
+        """Trains, emits, builds and verifies on every target that fits, and writes the report."""
         self.train(seed, new_interface)
         for target in TARGETS:
             self.emit(target)
-        return self.verify()
+        verification = self.verify()
+        self._report(None, simulate, verification)
+        return verification
 
     def report(self, output: Location | None = None, simulate: bool = True) -> Path:
         """Writes one HTML page. It builds what is not built, and never verifies."""
-        return self._report(Path(output) if output else None, simulate, {})
+        return self._report(Path(output) if output else None, simulate, None)
 
-    def _report(self, output: Path | None, simulate: bool, left_out: Mapping[str, str]) -> Path:
+    def _report(self, output: Path | None, simulate: bool, after: Verification | None) -> Path:
         from codegen.api.report import report
 
         artifacts = {target: self._artifacts(target) for target in TARGETS}
-        return report(self, self._progress, artifacts, output, simulate, left_out)
+        return report(self, self._progress, artifacts, output, simulate, after)
 
     def predict(
         self,
