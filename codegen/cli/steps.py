@@ -150,13 +150,16 @@ def run(
     folder: Folder = HERE,
     seed: Seed = None,
     new_interface: NewInterface = False,
+    simulate: Annotated[bool, typer.Option(help="For the report, if that is quick.")] = True,
     as_json: Json = False,
 ) -> None:
-    """Train, emit, build and verify on every target that the program fits."""
+    """Train, emit, build and verify on every target that fits, and write the report."""
+    from codegen.api.report import REPORT
     from codegen.cli.show import show_verification
 
     with opened(folder) as project:
-        verification = project.run(seed, new_interface)
+        verification = project.run(seed, new_interface, simulate)
         for note in project.summary().notes:
             say(note)
+    say(f"Wrote {folder / REPORT}")
     show_verification(verification, as_json)
