@@ -19,6 +19,7 @@ from codegen.api.ownership import (
 from codegen.api.recorded import Recorded
 from codegen.arrays import Ints, Record
 from codegen.emit.files import emit_files, plc_keys
+from codegen.emit.identifiers import check_name
 from codegen.errors import CheckError
 from codegen.files import write_atomically
 from codegen.program.program import Program
@@ -73,7 +74,7 @@ class Artifacts:
         self._plc = plc or PlcSettings()
         self._wiring, self._vectors, self._is_shared = wiring, vectors, is_shared
         self.program, self.target, self.folder = program, target, folder
-        self._manifest = folder / f"{program.name}.json"
+        self._manifest = folder / f"{check_name(program.name)}.json"
         self._record = folder / f"{program.name}.build.json"
 
     @property
@@ -152,7 +153,9 @@ class Artifacts:
             built = Build.model_validate_json(self._record.read_bytes())
         except (FileNotFoundError, ValidationError):
             return self.build(inputs)
-        current = built.sources == self._digest() and (self.folder / built.image).is_file()
+        image = self._manifest.with_suffix(".scl" if self.target == PLC else ".bin")
+        named = built.target, built.image, built.sources
+        current = named == (self.target, image.name, self._digest()) and image.is_file()
         return built if current else self.build(inputs)
 
     def build(self, inputs: Ints) -> Build:
