@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING
 from codegen.api import verified
 from codegen.api.artifacts import Artifacts, TooLargeError
 from codegen.api.fitting import FittedModels, Progress, imported
+from codegen.api.results import Verification
 from codegen.api.simulate import current_simulation, simulate
 from codegen.api.tables import read_rows
 from codegen.arrays import Ints
-from codegen.errors import CodegenError
+from codegen.errors import CodegenError, InputError
 from codegen.files import write_atomically
 from codegen.host.simulation.record import FOLDER, PLOT
+from codegen.program.operations import Loop
 from codegen.project import store
 from codegen.project.settings import FILE, ModelEntry
 from codegen.report.facts import Check, ClosedLoop, Cost, Facts, Model
@@ -43,9 +45,10 @@ def report(
     artifacts: Mapping[str, Artifacts],
     output: Path | None,
     may_simulate: bool,
-    left_out: Mapping[str, str],
+    after: Verification | None = None,
 ) -> Path:
-    """`left_out` has the targets that are known not to fit, which saves building them again."""
+    """`after` is the verification that `run` has just made, which must then end quickly."""
+    left_out = after.left_out if after else {}
     program, vectors, stored = project.program, project.vectors(), store.Store(project.folder)
     training = stored.read(store.TRAINING, store.Training)
     progress("reporting", 0.0)
@@ -68,7 +71,7 @@ def report(
         costs=costs,
         checks=list(_checks(project, costs, len(vectors))),
         vectors=len(vectors),
-        closed_loop=_closed_loop(project, progress, may_simulate),
+        closed_loop=_closed_loop(project, progress, may_simulate, in_run=after is not None),
     )
     write_atomically(path := output or project.folder / REPORT, as_html(facts))
     progress("reporting", 1.0)
@@ -145,13 +148,23 @@ def _check(project: Project, record: verified.Verified, vectors: int) -> Check:
     return replace(check, state="passed", detail=" ".join(remarks))
 
 
-def _closed_loop(project: Project, progress: Progress, may_simulate: bool) -> ClosedLoop | str:
+def _closed_loop(
+    project: Project, progress: Progress, may_simulate: bool, in_run: bool
+) -> ClosedLoop | str:
     if not project.settings.plant:
         return f"{FILE} names no plant."
     for folder in (FOLDER, OWN_SIMULATION):
         if record := current_simulation(project, folder):
             return ClosedLoop(record, (project.folder / folder / PLOT).read_bytes())
-    if not may_simulate:
+    # The interpreter takes tens of seconds to simulate a controller that searches on every step.
+    has_loops = any(isinstance(operation, Loop) for operation in project.program.operations)
+    if not may_simulate or (in_run and has_loops):
         return "No simulation is of this program and plant: codegen report runs one."
-    record = simulate(project, progress, into=OWN_SIMULATION).record
+    try:
+        record = simulate(project, progress, into=OWN_SIMULATION).record
+    except InputError as error:
+        if not in_run:
+            raise
+        progress(f"not simulated: {error}", 1.0)
+        return f"The plant failed: {_without_folder(str(error), project.folder)}"
     return ClosedLoop(record, (project.folder / OWN_SIMULATION / PLOT).read_bytes())

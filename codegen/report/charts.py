@@ -17,7 +17,7 @@ from codegen.models.scores import SampledScore
 from codegen.report.coverage import CELLS, Coverage
 
 Panel = Callable[[Axes], None]
-COLUMNS, MOST_SIGNALS, LONGEST_LABEL = 4, 12, 36
+MOST_COLUMNS, MOST_SIGNALS, LONGEST_LABEL = 4, 12, 36
 INK, EMPTY = "#1f5fa8", "#f7d9b0"
 _STYLE = {
     "svg.fonttype": "none",
@@ -43,14 +43,15 @@ def rows_in_range(inputs: Sequence[Variable], rows: Floats, found: Coverage) -> 
 
 def _sheet(panels: Sequence[Panel]) -> bytes:
     """The panels have fixed places, because a layout engine takes longer than all the drawing."""
-    lines, image = math.ceil(len(panels) / COLUMNS), io.BytesIO()
+    columns = min(max(len(panels), 2), MOST_COLUMNS)
+    lines, image = math.ceil(len(panels) / columns), io.BytesIO()
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # The browser draws the text, in its own fonts.
         figure = Figure(figsize=(10, 2.2 * lines))
         for number, draw in enumerate(panels):
-            line, column = divmod(number, COLUMNS)
-            corner = (column + 0.25) / COLUMNS, 1 - (line + 0.77) / lines
-            axes = figure.add_axes((*corner, 0.7 / COLUMNS, 0.68 / lines))
+            line, column = divmod(number, columns)
+            corner = column / columns + 0.065, 1 - (line + 0.77) / lines
+            axes = figure.add_axes((*corner, 1 / columns - 0.08, 0.68 / lines))
             axes.locator_params(nbins=4)
             draw(axes)
         figure.savefig(image, format="svg", metadata={"Date": None, "Creator": None})
