@@ -63,18 +63,14 @@ class Toolchain:
         run_tool(self.name, (*self.linker, *arguments, "-o", elf), f"link {elf.name}")
 
 
-def run_tool(name: str, command: Sequence[Argument], job: str) -> str:
-    """Gives what the tool printed."""
+def run_tool(name: str, command: Sequence[Argument], job: str) -> None:
     try:
-        done = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
-        )
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
     except OSError as error:
         raise CompileError(f"cannot start {name}: {error}") from error
     if done.returncode:
-        message = "\n".join(done.stderr.splitlines()[:MESSAGE_LINES])
+        message = "\n".join(done.stderr.decode(errors="replace").splitlines()[:MESSAGE_LINES])
         raise CompileError(f"{name} could not {job}:\n{message}")
-    return done.stdout
 
 
 def as_board(board: Board | str) -> Board:

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from codegen.host.simulation.run import Run
     from codegen.host.simulation.trace import Trace
 
-TABLE = np.genfromtxt(Path(__file__).with_name("press_training.csv"), delimiter=",", names=True)
+TABLE = np.genfromtxt(
+    Path(__file__).with_name("press_training.csv"), delimiter=",", names=True, encoding="utf-8-sig"
+)
 TARGETS_MM = (2.0, 4.0, 6.0, 8.0, 10.0, 12.0, 5.0)
 STEPS_EACH = 20
 LAG = 0.4
