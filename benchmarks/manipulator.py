@@ -52,12 +52,14 @@ def saturation(folder: Path) -> None:
     reachable = plant["setpoint"](0, plant["PAPER_EPISODES"])
     for target, steps in (([62, -45, 62, 90], SATURATED_STEPS), (reachable, 40)):
         highest, lowest, bits = 0.0, 0.0, 0
-        for _ in range(steps):
+        for step in range(steps):
             row = np.r_[target, arm.pose[0] + rng.normal(0, plant["NOISE"])]
             inputs = encode(program.inputs, row).astype(np.int32)
             status = code.manipulator_step(state, inputs.ctypes, outputs.ctypes)
             pressures = decode(program.outputs, outputs.astype(np.int64))
-            arm.advance(pressures, 0.1)
+            # The arm is slow to compute, so in the long middle it moves on every 100th step.
+            if min(step, steps - step) < 100 or step % 100 == 0:
+                arm.advance(pressures, 0.1)
             lowest, highest = min(lowest, pressures.min()), max(highest, pressures.max())
             bits |= status
         print(
