@@ -46,11 +46,11 @@ def emit_files(
     kernels: list[dict[str, str]] = []
     facts: dict[str, object] = {}
     if target in (PLC, PLAIN_ST):
-        chosen, source = optimize or "speed", scl_source if target == PLC else st_source
+        source = scl_source if target == PLC else st_source
         interface = interface if target == PLC else st_interface(interface)
-        text, cost = source(program, proof, interface, chosen, plc or PlcSettings())
-        texts = {f"{program.name}.{target}": text}
-        facts = {"plc": plc_keys(target, plc), "block": interface.name, **cost}
+        text, facts = source(program, proof, interface, optimize, plc or PlcSettings())
+        texts, chosen = {f"{program.name}.{target}": text}, facts["form"]
+        facts["plc"] = plc_keys(target, plc)
     else:
         room = Room.on(BOARDS[target], program) if target in BOARDS else _room(part, self_test)
         form = choose_form(program, proof, interface, room, optimize)

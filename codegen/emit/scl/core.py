@@ -82,8 +82,9 @@ class Core:
         self._step = None if self.spread else self._code(step, self._checks)
 
     @property
-    def facts(self) -> dict[str, int]:
-        return {"work": self.work, "scans": self.spread.scans if self.spread else 1}
+    def facts(self) -> dict[str, object]:
+        scans, block = self.spread.scans if self.spread else 1, self._interface.name
+        return {"form": self._optimize, "block": block, "work": self.work, "scans": scans}
 
     def _printer(self, status: str = "status") -> Printer:
         return Printer(self._interface.name, self.tables, self._names, self._support, status)

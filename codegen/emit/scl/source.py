@@ -5,6 +5,7 @@ from codegen.emit.layout import render
 from codegen.emit.scl.control import ControlPins
 from codegen.emit.scl.core import Core
 from codegen.emit.scl.selftest import self_test_words
+from codegen.plc.errors import SclError
 from codegen.program.checker import Proof
 from codegen.program.program import Program
 from codegen.project.plc import PlcSettings
@@ -16,11 +17,11 @@ WORK_PER_SCAN = 5000
 
 
 def scl_source(
-    program: Program, proof: Proof, interface: Interface, optimize: str, plc: PlcSettings
-) -> tuple[str, dict[str, int]]:
-    """The text, and what the manifest says of it."""
+    program: Program, proof: Proof, interface: Interface, optimize: str | None, plc: PlcSettings
+) -> tuple[str, dict[str, object]]:
+    """The text, and what the manifest says of it. The default form is speed, if that fits."""
     budget, names = plc.work_per_scan or WORK_PER_SCAN, interface.namespace()
-    core = Core(program, proof, interface, names, optimize, budget, in_data_blocks=True)
+    core = Core(program, proof, interface, names, optimize or "speed", budget, in_data_blocks=True)
     text = render(
         "scl/source.scl.j2",
         **core.context,
@@ -29,4 +30,18 @@ def scl_source(
         control=ControlPins(interface),
         test_words=self_test_words(program, plc.self_test_vectors),
     )
+    if not optimize and _is_too_large(text, core.tables.size, plc.work_memory):
+        return scl_source(program, proof, interface, "size", plc)
     return BYTE_ORDER_MARK + text.replace("\n", "\r\n"), core.facts
+
+
+def _is_too_large(text: str, table_bytes: int, room: int) -> bool:
+    # Our code is estimated at well under a byte for each character, so most need no parsing.
+    if table_bytes + len(text) - text.index("\nFUNCTION") <= room:
+        return False
+    from codegen.plc.cpu import Cpu
+
+    try:
+        return Cpu(text).work_memory().total > room
+    except SclError:
+        return True

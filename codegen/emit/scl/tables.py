@@ -51,7 +51,7 @@ class Tables:
     def __init__(self, name: str, functions: list[t.Function], block_bytes: int) -> None:
         self.arrays: dict[object, Array] = {}
         self.blocks: dict[str, list[Array]] = {}
-        used = 0
+        self.size = used = 0
         for key, label, values in _contents(functions):
             size = len(values) * max(2, usage.bits_for(values) // 8)
             if size > block_bytes:
@@ -65,6 +65,7 @@ class Tables:
             self.arrays[key] = Array(block, label, values)
             self.blocks[block].append(self.arrays[key])
             used += size + 2
+            self.size += size
 
     @property
     def checksum(self) -> int:

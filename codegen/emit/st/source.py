@@ -28,13 +28,13 @@ def st_interface(interface: Interface) -> Interface:
 
 
 def st_source(
-    program: Program, proof: Proof, interface: Interface, optimize: str, plc: PlcSettings
-) -> tuple[str, dict[str, int]]:
+    program: Program, proof: Proof, interface: Interface, optimize: str | None, plc: PlcSettings
+) -> tuple[str, dict[str, object]]:
     """The text, and what the manifest says of it. `interface` is from `st_interface`."""
-    name = interface.name
+    name, form = interface.name, optimize or "speed"
     ports = (*interface.inputs, *interface.outputs, *interface.parameters, *interface.states)
     names = Namespace([*IEC_WORDS, *(port.identifier for port in ports)], name)
-    core = Core(program, proof, interface, names, optimize, plc.work_per_scan, in_data_blocks=False)
+    core = Core(program, proof, interface, names, form, plc.work_per_scan, in_data_blocks=False)
     arrays = {unquoted(array.path): array for array in core.tables.arrays.values()}
     types = {
         table: f"ARRAY[0..{len(array.values) - 1}] OF {'INT' if array.is_short else 'DINT'}"
