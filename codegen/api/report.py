@@ -97,7 +97,12 @@ def _origin(entry: ModelEntry) -> str:
     is_chosen = entry.auto or entry.candidates
     kind = "The best of several candidates" if is_chosen else KINDS[entry.kind]
     through = f" through the model {entry.through}," if entry.through else ""
-    return f"{kind}, trained{through} on {', '.join(entry.data)}."
+    sentences = [f"{kind}, trained{through} on {', '.join(entry.data)}."]
+    if entry.features:
+        sentences.append("It learns from features of its inputs, which can reach beyond the rows.")
+    if entry.mirror:
+        sentences.append("It also learns from the rows' mirror image, which is not drawn.")
+    return " ".join(sentences)
 
 
 def _cost(artifacts: Artifacts, inputs: Ints) -> Cost:

@@ -50,8 +50,8 @@ def _sheet(panels: Sequence[Panel]) -> bytes:
         figure = Figure(figsize=(10, 2.2 * lines))
         for number, draw in enumerate(panels):
             line, column = divmod(number, columns)
-            corner = column / columns + 0.065, 1 - (line + 0.77) / lines
-            axes = figure.add_axes((*corner, 1 / columns - 0.08, 0.68 / lines))
+            corner = column / columns + 0.06, 1 - (line + 0.77) / lines
+            axes = figure.add_axes((*corner, 1 / columns - 0.082, 0.68 / lines))
             axes.locator_params(nbins=4)
             draw(axes)
         figure.savefig(image, format="svg", metadata={"Date": None, "Creator": None})

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from codegen.arrays import Floats
+from codegen.arrays import Floats, Ints
 from codegen.graph.system import Variable
 
 GAP, FAR = 0.1, 0.2
@@ -22,7 +22,7 @@ class Coverage(NamedTuple):
     far_share: float
     """Of the box: the points that differ from every row by over `FAR` in some input."""
     pairs: list[tuple[int, int]]
-    """The pairs of inputs whose plane has the most empty cells."""
+    """The pairs of inputs whose plane has the most holes that neither input shows alone."""
 
 
 def coverage(inputs: Sequence[Variable], rows: Floats) -> Coverage:
@@ -35,9 +35,16 @@ def coverage(inputs: Sequence[Variable], rows: Floats) -> Coverage:
     cells = np.minimum(CELLS * scaled, CELLS - 1).astype(int)
     pairs = sorted(
         combinations(varying[:PAIRED_INPUTS].tolist(), 2),
-        key=lambda pair: np.count_nonzero(np.bincount(cells[:, pair] @ [CELLS, 1])),
+        key=lambda pair: _filled_share(cells[:, pair]),
     )
     return Coverage(gaps, _far_share(scaled[:, varying]), pairs[:PAIRS])
+
+
+def _filled_share(cells: Ints) -> float:
+    """Of the plane's cells whose row and column both hold data."""
+    filled = np.zeros((CELLS, CELLS), dtype=bool)
+    filled[cells[:, 0], cells[:, 1]] = True
+    return float(filled[filled.any(axis=1)][:, filled.any(axis=0)].mean())
 
 
 def _gaps(values: Floats, variable: Variable) -> list[tuple[float, float]]:
