@@ -20,8 +20,10 @@ from codegen.quantize.interface import Interface
 from codegen.quantize.linear import convert
 from codegen.quantize.lower import Deviation, Levels, Lowering
 from codegen.quantize.survey import Survey
+from codegen.quantize.tables import SEGMENT_BITS
 from codegen.quantize.wants import Want, Width, exactly
 
+USUAL_SEGMENT_BITS = 12
 Stage = tuple[int, int]
 """The `id` of a graph, and the number of a node in it."""
 
@@ -29,7 +31,8 @@ Stage = tuple[int, int]
 class Choices(NamedTuple):
     widths: Mapping[Stage, Width]
     segment_bits: Mapping[Stage, int]
-    usual_segment_bits: int
+    finer: bool = False
+    """Longer tables and more bits in wide sums, for where large terms cancel."""
     direct: frozenset[Stage] = frozenset()
 
 
@@ -120,10 +123,12 @@ class Assembly:
 
     def _lower(self, asm: Assembler, survey: Survey, argument: Fixed, want: Want) -> Fixed:
         key, choices = id(survey.graph), self.choices
+        usual_bits = SEGMENT_BITS[-1] if choices.finer else USUAL_SEGMENT_BITS
         levels = Levels(
             {node: width for (graph, node), width in choices.widths.items() if graph == key},
-            lambda node: choices.segment_bits.get((key, node), choices.usual_segment_bits),
+            lambda node: choices.segment_bits.get((key, node), usual_bits),
             {node for graph, node in choices.direct if graph == key},
+            wants.FINE_PEAK if choices.finer else wants.WIDE_PEAK,
         )
         lowering = Lowering(asm, survey, levels, self._plan.precise[key], self._table, self._link)
         result = lowering.run(argument, want)

@@ -14,7 +14,6 @@ from codegen.quantize.wants import Width
 
 TABLE_HEADROOM = 0.5
 """Smaller tables save no time, so they may only take the error up to this share of its limit."""
-USUAL_SEGMENT_BITS = 12
 SHORT_FROM = 24
 """A sum of fewer products than this is no faster with 13-bit weights."""
 CYCLES = dict(zip(Width, (2.2, 2.4, 2.7, 3.1, 7.7), strict=True))
@@ -115,8 +114,8 @@ def _shrink_tables(best: Assembly, choices: Choices, accepts: Callable[[Choices]
 def cheapest(plan: Plan, judge: Judge, headroom: float) -> Assembly:
     """Starts from the finest program and gives up precision where that saves the most."""
     outputs = len(plan.system.outputs)
-    for segment_bits in (USUAL_SEGMENT_BITS, SEGMENT_BITS[-1]):
-        choices = Choices({}, {}, segment_bits)
+    for finer in (False, True):
+        choices = Choices({}, {}, finer)
         best = Assembly(plan, choices)
         scores = judge.scores(best.program)
         if scores[:outputs].max() <= headroom:

@@ -42,6 +42,8 @@ class Levels:
     widths: Mapping[int, Width]
     segment_bits: Callable[[int], int]
     direct: Collection[int]
+    wide_peak: int
+    """The largest code that a wide sum asks of its factors."""
 
 
 Linker = Callable[[nodes.Call | nodes.Loop], tuple[int, Want]]
@@ -70,7 +72,9 @@ class Lowering:
 
     def run(self, argument: Fixed, result: Want) -> Fixed:
         survey, asm = self._survey, self._asm
-        planned = wants.plan_wants(survey, result, self._levels.widths, self._precise, self._design)
+        planned = wants.plan_wants(
+            survey, result, self._levels.widths, self._levels.wide_peak, self._precise, self._design
+        )
         self.deviations = [Deviation(argument)]
         values = [argument.fresh()]
         for number, node in enumerate(survey.graph.nodes[1:], 1):

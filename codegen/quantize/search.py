@@ -39,6 +39,11 @@ class Finding(NamedTuple):
     """Whether the tolerance applies at these points."""
 
 
+def _sample_size(system: System) -> int:
+    products = work(system.folded)
+    return int(np.clip(1e9 / products, np.clip(2e10 / products, 512, 4096), 32768))
+
+
 def _plan(
     name: str, system: System, graph: nodes.Graph, on_rows: Floats, surveys: dict[int, Survey]
 ) -> Plan:
@@ -144,9 +149,7 @@ def quantize(system: System, rows: Floats | None, name: str, seed: int = 0) -> P
     """
     rng = np.random.default_rng(seed)
     graph, outputs = simplify(system.graph), len(system.outputs)
-    count = int(
-        np.clip(1e9 / work(system.folded), np.clip(2e10 / work(system.folded), 512, 4096), 32768)
-    )
+    count = _sample_size(system)
     box = sample_box(graph.low, graph.high, count, rng)
     rows = np.empty((0, len(system.inputs))) if rows is None else rows
     on_rows = measure.visited(system, rows)
@@ -158,8 +161,9 @@ def quantize(system: System, rows: Floats | None, name: str, seed: int = 0) -> P
         typical = on_rows if len(rows) >= 256 else np.vstack([on_rows, thin(sample, 256, rng)])
     headroom = BOX_HEADROOM if region is None else ROWS_HEADROOM
 
-    suspects, expected = box[:0], evaluate(system.folded, on_rows)[:, :outputs]
-    plan = _plan(name, system, graph, expected, survey_all(graph, typical, suspects, rng))
+    expected = evaluate(system.folded, on_rows)[:, :outputs]
+    surveys = survey_all(graph, typical, np.vstack([box[::-2], sample[:8192]]), rng)
+    plan = _plan(name, system, graph, expected, surveys)
     choices = None
     for attempt in range(1, ATTEMPTS + 1):
         trial = Trial(plan, sample)
@@ -183,8 +187,8 @@ def quantize(system: System, rows: Floats | None, name: str, seed: int = 0) -> P
         if attempt == ATTEMPTS or not (len(missed) or len(saturated)):
             break
         if len(saturated):
-            suspects = np.vstack([suspects, saturated])
-            plan = _plan(name, system, graph, expected, survey_all(graph, typical, suspects, rng))
+            surveys[id(graph)] = surveys[id(graph)].including(saturated)
+            plan = _plan(name, system, graph, expected, surveys)
         elif is_finest:
             break
         sample, headroom = np.vstack([sample, thin(missed, 1024, rng)]), headroom * 0.9

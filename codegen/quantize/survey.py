@@ -17,8 +17,8 @@ from codegen.quantize.split import tighten
 
 MARGIN = 0.12
 """A searched range is widened by this share of its width on each side."""
-ROOMY = 6.0
-"""A roomy survey takes a proved range that is up to this many times as wide as the one seen."""
+TIGHT, ROOMY = 1 + 2 * MARGIN, 6.0
+"""A survey takes a proved range that is up to this many times as wide as the one seen."""
 PROOF_BUDGET = 1.5e6
 """Microseconds, by estimate, that tightening the proved ranges of one graph may take."""
 BOX_SAMPLES = 4096
@@ -79,6 +79,14 @@ class Survey:
             outside |= ((value < low - pad) | (value > high + pad)).any(axis=1)
         return points[outside]
 
+    def including(self, points: Floats) -> "Survey":
+        """The survey, with ranges that also hold the values at points that it had missed."""
+        seen = [
+            Span(np.minimum(low, value.min(axis=0)), np.maximum(high, value.max(axis=0)))
+            for value, (low, high) in zip(node_values(self.graph, points), self.seen, strict=True)
+        ]
+        return replace(self, seen=seen, working=_widen(self.graph, self.proved, seen, TIGHT))
+
     def roomy(self) -> "Survey":
         """Trades a bit or two of precision for the proof that values never saturate."""
         return replace(self, working=_widen(self.graph, self.proved, self.seen, ROOMY))
@@ -128,7 +136,7 @@ def _survey(graph: nodes.Graph, rows: Floats, suspects: Floats, rng: np.random.G
     with np.errstate(all="ignore"):
         seen, extremes = _search(graph, proved, np.vstack([box, thin(rows, 8192, rng), suspects]))
         proved = _tighten(graph, proved, seen)
-    working = _widen(graph, proved, seen, 1 + 2 * MARGIN)
+    working = _widen(graph, proved, seen, TIGHT)
     typical = thin(rows, _affordable(graph, CALIBRATION_ROWS), rng)
     samples = node_values(graph, np.vstack([typical, box[: _affordable(graph, CALIBRATION_BOX)]]))
     return Survey(graph, proved, seen, working, samples, len(typical), extremes)

@@ -17,6 +17,7 @@ from codegen.quantize.survey import Span, Survey
 
 NARROW_PEAK = 2**15 - 1
 WIDE_PEAK = 2**23 - 1
+FINE_PEAK = 2**26 - 1
 FULL_PEAK = 2**29 - 1
 HEADROOM = 1.004
 """Keeps rounding errors from pushing a proved range over its format's peak."""
@@ -139,7 +140,7 @@ def precise_rows(graph: nodes.Graph, states: int) -> list[Bools]:
 
 
 def _affine_wants(
-    node: nodes.Affine, want: Want, span: Span, width: Width, precise: Bools
+    node: nodes.Affine, want: Want, span: Span, usual: int, precise: Bools
 ) -> list[tuple[Ints, Want]]:
     weights = node.weights
     terms = np.diff(weights.indptr)
@@ -152,7 +153,6 @@ def _affine_wants(
         passed.step / abs(factor), (passed.offset - node.bias[single]) / factor, passed.exact
     )
     found = [(weights.indices[weights.indptr[single]].astype(np.int64), through)]
-    usual = WIDE_PEAK if width == Width.WIDE else NARROW_PEAK
     for rows, peak in ((precise, FULL_PEAK), (~precise, usual)):
         columns = np.unique(weights[summed & rows].indices).astype(np.int64)
         found.append((columns, filling(span.take(columns), peak)))
@@ -205,6 +205,7 @@ def plan_wants(
     survey: Survey,
     result: Want,
     widths: Mapping[int, Width],
+    wide_peak: int,
     precise: list[Bools],
     position_format: Callable[[int, Want], Want],
 ) -> list[Want]:
@@ -219,7 +220,8 @@ def plan_wants(
         if isinstance(node, nodes.Affine) and node.args:
             starts = np.cumsum([0, *(graph.nodes[arg].size for arg in node.args)])
             span = survey.room(*node.args).working
-            for columns, each in _affine_wants(node, want, span, width, precise[number]):
+            peak = wide_peak if width == Width.WIDE else NARROW_PEAK
+            for columns, each in _affine_wants(node, want, span, peak, precise[number]):
                 for arg, start, stop in zip(node.args, starts, starts[1:], strict=False):
                     mine = np.flatnonzero((start <= columns) & (columns < stop))
                     asked[arg].append((columns[mine] - start, each.take(mine)))
