@@ -37,7 +37,7 @@ def _checked(name: Token) -> str:
 
 @v_args(inline=True)
 class _PlainBuilder(Builder):
-    """A bare name is resolved by what came before it, since rules are visited in the text's order."""
+    """A bare name is resolved by what came before it: rules are visited in the text's order."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -70,7 +70,7 @@ def test_the_cpu_as_people_write_it(keys, kib):
 
 def test_the_estimate_is_held_against_the_chosen_cpu(tmp_path):
     program, small = network((4, 100, 100, 2)), PlcSettings(cpu="1211C", firmware="4.0")
-    assert 30 * 1024 < Artifacts(program, "scl", tmp_path).ensure_built(None).ram
+    assert Artifacts(program, "scl", tmp_path).ensure_built(None).ram > 30 * 1024
     with pytest.raises(TooLargeError, match=r"CPU 1211C with firmware V4\.0 has 30,720"):
         Artifacts(program, "scl", tmp_path, plc=small).ensure_built(None)
 

@@ -16,7 +16,7 @@ INDENT = "   "
 
 
 class Printer:
-    """Prints one block's statements. It notes their variables, and adds to `support` their needs."""
+    """Prints one block's statements, and notes the variables and `support` blocks that they use."""
 
     def __init__(
         self, name: str, tables: Tables, names: Namespace, support: set[str], status: str
