@@ -32,8 +32,8 @@ def self_test_files(program: Program, interface: Interface, vectors: Vectors) ->
 
 def self_test_bytes(vectors: Vectors) -> int:
     """A generous estimate of its flash."""
-    columns = np.column_stack(list(_fields(vectors).values())).shape[1]
-    return CODE_BYTES + columns * (4 * len(vectors) + CODE_BYTES_PER_SIGNAL)
+    columns = sum(values[0].size for values in _fields(vectors).values())
+    return CODE_BYTES + int(columns) * (4 * len(vectors) + CODE_BYTES_PER_SIGNAL)
 
 
 def _fields(vectors: Vectors) -> dict[str, Ints]:
