@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from codegen.api.ownership import (
     generated_sources,
@@ -32,6 +32,7 @@ from codegen.version import VERSION
 if TYPE_CHECKING:
     from codegen.host.wiring import Wiring
 
+Amount = Annotated[int, Field(ge=0, lt=2**63)]
 _COMMENT = re.compile(rb"/\*.*?\*/|\(\*.*?\*\)|//[^\n]*", re.DOTALL)
 _NUMBER = re.compile(rb"(?:-\s*)?\b\d[\w.#]*")
 
@@ -49,12 +50,12 @@ class Build(Record):
     """The file that goes to the target."""
     sources: str
     """The digest of what it was built from."""
-    flash: int | None = None
-    ram: int
+    flash: Amount | None = None
+    ram: Amount
     """With the stack; on the PLC, an estimate of the work memory."""
-    stack: int | None = None
-    cycles: int | None = None
-    worst_cycles: int | None = None
+    stack: Amount | None = None
+    cycles: Amount | None = None
+    worst_cycles: Amount | None = None
     """With every instruction at its slowest, and wait states or cache misses."""
 
 
@@ -122,7 +123,7 @@ class Artifacts:
     def ensure_emitted(self) -> None:
         recorded = self.recorded
         belongs = (recorded.hash, recorded.target) == (self.program.hash, self.target)
-        if not belongs or not all(path.is_file() for path in self.sources()):
+        if not (belongs and recorded.files) or not all(path.is_file() for path in self.sources()):
             self.emit(None)
         elif recorded.plc != plc_keys(self.target, self._plc):
             self.emit(recorded.optimize)
