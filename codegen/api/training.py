@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
+from pydantic import ValidationError
 
 from codegen.api.choosing import choose_candidate
 from codegen.api.fitting import FittedModel, FittedModels, Fitting, Progress, imported, watched
@@ -89,12 +90,16 @@ def _earlier_models(stored: Store) -> dict[str, FittedModel]:
 
 
 def _earlier_searches(stored: Store, settings: Settings, seed: int) -> dict[str, Search]:
-    """A search is repeated only if something has changed."""
+    """A search is repeated only if something has changed, or its record is damaged."""
     try:
         training = stored.require_current(settings)
-    except InputError:
+        searches = {}
+        for entry in (entry for entry in settings.models if entry.auto):
+            searches[entry.name] = found = training.searches[entry.name]
+            entry.with_keys(found.shapes[found.chosen].keys)
+    except (InputError, LookupError, ValidationError):
         return {}
-    return training.searches if training.seed == seed and not training.restored_with else {}
+    return searches if training.seed == seed and not training.restored_with else {}
 
 
 def _fit_all(
