@@ -74,4 +74,4 @@ def checked(out: Writer, code: str, kind: t.Elementary, low: int, high: int) -> 
     tests = [f"{name} < {kind.low}"] * (low < kind.low)
     tests += [f"{name} > {kind.high}"] * (high > kind.high)
     out.add(f"if {' or '.join(tests)}: overflow({name}, {kind.name!r})")
-    return Value(name, kind, max(low, kind.low), min(high, kind.high))
+    return Value(name, kind, *(min(max(end, kind.low), kind.high) for end in (low, high)))
