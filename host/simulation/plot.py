@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatter, LogFormatterMathtext
 
 from codegen.host.simulation.trace import Trace
 
@@ -34,5 +35,10 @@ def as_png(trace: Trace, title: str, draw: Draw | None = None) -> bytes:
         figure, image = Figure(figsize=(9, 6), layout="constrained"), io.BytesIO()
         figure.suptitle(title, fontsize="medium")
         (draw or first_episode)(trace, figure)
+        # A logarithmic axis writes its own labels as formulas.
+        for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
+            if isinstance(axis.get_major_formatter(), LogFormatterMathtext):
+                axis.set_major_formatter("{x:g}")
+                axis.set_minor_formatter(LogFormatter())
         figure.savefig(image, format="png", dpi=100)
     return image.getvalue()
