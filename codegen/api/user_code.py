@@ -28,10 +28,10 @@ def user_module(folder: Path, name: str, sources: list[str]) -> Iterator[dict[st
     sys.path.insert(0, str(path.parent))
     sys.dont_write_bytecode = True
     try:
-        module = runpy.run_path(str(path))
+        names = runpy.run_path(str(path))
         # From here on, a file beside it must not stand in for a library that we import late.
         sys.path.append(sys.path.pop(sys.path.index(str(path.parent))))
-        yield module
+        yield names
     except CheckError:
         raise
     except Exception as error:
