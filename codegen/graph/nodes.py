@@ -37,7 +37,7 @@ def _read_matrix(value: Any) -> csr_array:
         if (np.diff(stored.row_starts) < 0).any():
             raise ValueError("the rows of a matrix are out of order")
     elif isinstance(value, np.ndarray) or issparse(value):
-        matrix = csr_array(value, dtype=float, copy=True)
+        matrix = csr_array(cast(Any, value), dtype=float, copy=True)
     else:
         raise ValueError("expected a matrix")
     matrix.sum_duplicates()
