@@ -28,8 +28,6 @@ BOARDS = {
     )
 }
 PLC = "scl"
-PLC_WORK_MEMORY = 250 * KIB
-"""Of the largest classic S7-1200. The smallest has 50 kB, so each build states its need."""
 PORTABLE, PLAIN_ST = "c", "st"
 TARGETS = (*BOARDS, PLC)
 """The targets that can run a program."""
