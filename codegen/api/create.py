@@ -14,9 +14,9 @@ import tomlkit
 from numpy.typing import ArrayLike
 
 from codegen import examples
+from codegen.api.learning.tables import column_of, read_rows
 from codegen.api.project import Project
 from codegen.api.scaffold import scaffold
-from codegen.api.tables import column_of, read_rows
 from codegen.data.table import read_table
 from codegen.data.units import clash, name_and_unit
 from codegen.data.write import write_csv

@@ -14,29 +14,24 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from codegen.api import own_firmware, verified
-from codegen.api.artifacts import Artifacts, Build, TooLargeError
-from codegen.api.pins import wiring_of
-from codegen.api.results import Prediction, Summary, Verdict, Verification
-from codegen.arrays import Floats, Ints
-from codegen.errors import CheckError, InputError
+from codegen.api.code import own_firmware
+from codegen.api.code.artifacts import Artifacts, Build
+from codegen.api.equipment.pins import wiring_of
+from codegen.api.results import Prediction, Summary, Verification
+from codegen.errors import InputError
 from codegen.files import write_atomically
 from codegen.limits import STORED_BYTES
-from codegen.program import interpreter
 from codegen.program.program import Program
-from codegen.program.signals import decode, defaults, encode
-from codegen.program.status import Status
-from codegen.program.thinning import thinned
 from codegen.program.vectors import Vectors, as_text, from_text
 from codegen.project import store
 from codegen.project.settings import Settings, read_settings
-from codegen.targets.catalog import EMITTED, PLC, PORTABLE, TARGETS, require_target
+from codegen.targets.catalog import EMITTED, PORTABLE, TARGETS, require_target
 
 if TYPE_CHECKING:
-    from codegen.api.comparing import Comparison
-    from codegen.api.flash import Flashed
-    from codegen.api.record import Recording
-    from codegen.api.simulate import Simulation
+    from codegen.api.equipment.flash import Flashed
+    from codegen.api.equipment.record import Recording
+    from codegen.api.equipment.simulate import Simulation
+    from codegen.api.learning.comparing import Comparison
     from codegen.graph.system import System
     from codegen.host.emulator import Server
     from codegen.host.link import Link
@@ -66,14 +61,14 @@ class Project:
 
         It refuses to change a stored program's signals or their formats, unless `new_interface`.
         """
-        from codegen.api.training import train
+        from codegen.api.learning.training import train
 
         train(self.folder, self.settings, seed, self._progress, new_interface)
         return self.summary()
 
     def compare(self, rows: Location | None = None, against: Location | None = None) -> Comparison:
         """The previous program, or another project's, beside this one."""
-        from codegen.api.comparing import compare, earlier_program
+        from codegen.api.learning.comparing import compare, earlier_program
 
         new = self.program
         old = earlier_program(self.folder, Path(against) if against else None)
@@ -81,7 +76,7 @@ class Project:
 
     def restore(self) -> Summary:
         """Brings the previous program back. It serves until the project changes or is trained."""
-        from codegen.api.restoring import restore
+        from codegen.api.learning.restoring import restore
 
         changes = restore(self.folder, self.settings)
         told = [f"The interface is not that of the program it replaces: {c}." for c in changes]
@@ -148,7 +143,7 @@ class Project:
         write_atomically(Path(output), as_text(program, vectors))
         return Path(output)
 
-    def _artifacts(self, target: str, output: Location | None = None) -> Artifacts:
+    def artifacts(self, target: str, output: Location | None = None) -> Artifacts:
         folder = Path(output or self.folder / "build" / target)
         wiring = partial(wiring_of, self, target)
         is_shared, plc = output is not None, self.settings.plc
@@ -156,7 +151,7 @@ class Project:
 
     def image(self, target: str) -> Path:
         """The file that goes to the target. It is built if it is missing or out of date."""
-        artifacts = self._artifacts(require_target(target))
+        artifacts = self.artifacts(require_target(target))
         return artifacts.folder / artifacts.ensure_built(self.vectors().inputs).image
 
     def emit(
@@ -164,7 +159,7 @@ class Project:
     ) -> list[Path]:
         """Writes the code for a target. `optimize` is "speed", "size", or None for what fits."""
         require_target(target, EMITTED)
-        return self._artifacts(target, output).emit(optimize)
+        return self.artifacts(target, output).emit(optimize)
 
     def emit_c(
         self,
@@ -177,7 +172,7 @@ class Project:
     ) -> own_firmware.Emitted:
         """C for a core of the user's, with its cost. `self_test` may be a number of vectors."""
         choices = own_firmware.Choices(optimize, cpu, flash, ram, self_test)
-        return own_firmware.emit_c(self._artifacts(PORTABLE, output), self.vectors(), choices)
+        return own_firmware.emit_c(self.artifacts(PORTABLE, output), self.vectors(), choices)
 
     def check_code(
         self, target: str, folder: Location | None = None, optimize: str | None = None, **c: Any
@@ -185,7 +180,7 @@ class Project:
         """Raises unless the files are what `emit` writes, or `emit_c` with the choices `c`."""
         self.require_trained()
         choices = own_firmware.Choices(optimize, **c)
-        return own_firmware.check_code(self._artifacts(target, folder), self.vectors(), choices)
+        return own_firmware.check_code(self.artifacts(target, folder), self.vectors(), choices)
 
     def verify_c(
         self,
@@ -195,7 +190,7 @@ class Project:
         count: int | None = None,
     ) -> Verification:
         """Builds the C in a folder with the user's compiler, and plays the golden vectors to it."""
-        artifacts = self._artifacts(PORTABLE, source)
+        artifacts = self.artifacts(PORTABLE, source)
         if source is None:
             artifacts.ensure_emitted()
         vectors = own_firmware.first_vectors(self.vectors(), count)
@@ -205,7 +200,7 @@ class Project:
         self, target: str, output: Location | None = None, optimize: str | None = None
     ) -> Build:
         """Builds a board's firmware, or checks the PLC's source, and states the cost."""
-        artifacts = self._artifacts(require_target(target), output)
+        artifacts = self.artifacts(require_target(target), output)
         if optimize:
             artifacts.emit(optimize)
         artifacts.ensure_emitted()
@@ -237,56 +232,11 @@ class Project:
 
         Without a target or a port, it tries every target that the program fits.
         """
+        from codegen.api.code.verifying import verify
+
         if target == PORTABLE and not port:
             return self.verify_c(count=count)
-        chosen: Sequence[str | None] = (
-            [target and require_target(target)] if target or port else TARGETS
-        )
-        if count is not None and count < 1:
-            raise InputError(f"the number of vectors must be at least 1, not {count}")
-        verdicts, left_out = [], {}
-        for number, each in enumerate(chosen):
-            self._progress("verifying", number / len(chosen))
-            try:
-                verdicts.append(self._verify(each, port, count))
-                is_partial = count is not None and count < len(self.vectors())
-                verified.keep(self.folder, self.program.hash, verdicts[-1], is_partial)
-            except TooLargeError as error:
-                if target:
-                    raise
-                left_out[str(each)] = str(error)
-        self._progress("verifying", 1.0)
-        passed = bool(verdicts) and not any(verdict.fault for verdict in verdicts)
-        return Verification(
-            hash=self.program.hash, passed=passed, targets=tuple(verdicts), left_out=left_out
-        )
-
-    def _verify(self, target: str | None, port: str | None, count: int | None) -> Verdict:
-        from codegen.host.verify import compare
-
-        program, vectors = self.program, self.vectors()
-        verdict = Verdict(
-            target=target, source="port" if port else "emulator", port=port, vectors=0, mismatches=0
-        )
-        artifacts = self._artifacts(str(target))
-        try:
-            if not port:
-                verdict = verdict.changed(build=artifacts.ensure_built(vectors.inputs))
-            if target == PLC and not (port or count):
-                vectors = thinned(program, vectors)
-            with self.connect(target, port) as link:
-                found = compare(link, program, vectors, count)
-        except CheckError as error:
-            # A dead link or a part that is too small says nothing about the code's bits.
-            if port or isinstance(error, TooLargeError):
-                raise
-            return verdict.changed(fault=str(error))
-        return verdict.changed(
-            vectors=found.vectors,
-            mismatches=found.mismatches,
-            fault=found.first or ("" if port else artifacts.changed_constant()),
-            counted_cycles=found.cycles or None,
-        )
+        return verify(self, self._progress, target, port, count)
 
     def run(
         self, seed: int | None = None, new_interface: bool = False, simulate: bool = True
@@ -306,7 +256,7 @@ class Project:
     def _report(self, output: Path | None, simulate: bool, after: Verification | None) -> Path:
         from codegen.api.report import report
 
-        artifacts = {target: self._artifacts(target) for target in TARGETS}
+        artifacts = {target: self.artifacts(target) for target in TARGETS}
         return report(self, self._progress, artifacts, output, simulate, after)
 
     def predict(
@@ -321,30 +271,9 @@ class Project:
 
         `rows` is a table's path or a mapping, matched by name, or an array in the inputs' order.
         """
-        from codegen.api.rows import input_rows, parameter_values
+        from codegen.api.predicting import predict
 
-        if target:
-            require_target(target)
-        if use_float and (target or port):
-            raise InputError("the float model runs on no target: leave out --float or the target")
-        program = self.program
-        values, settings = input_rows(program, rows), parameter_values(program, parameters or {})
-        names = [output.name for output in program.outputs]
-        if use_float:
-            return Prediction(names, *self._float_run(values, settings))
-        codes, parameter_codes = (
-            encode(program.inputs, values),
-            encode(program.parameters, settings),
-        )
-        if target or port:
-            with self.connect(target, port) as link:
-                link.reset()
-                if program.parameters:
-                    link.set_parameters(parameter_codes)
-                outputs, status, _ = link.run(codes)
-        else:
-            outputs, _, status = interpreter.run(program, codes, parameter_codes)
-        return Prediction(names, decode(program.outputs, outputs), status)
+        return predict(self, rows, use_float, target, port, parameters)
 
     def simulate(
         self,
@@ -358,7 +287,7 @@ class Project:
         pins: bool = False,
     ) -> Simulation:
         """Closes the loop round the project's plant. `save` writes to `build/simulation/`."""
-        from codegen.api.simulate import simulate
+        from codegen.api.equipment.simulate import simulate
 
         return simulate(
             self,
@@ -375,7 +304,7 @@ class Project:
 
     def flash(self, target: str, port: str | None = None, **route: Any) -> Flashed:
         """Builds, flashes, and reads the hash back. docs/flashing.md has the other choices."""
-        from codegen.api.flash import flash
+        from codegen.api.equipment.flash import flash
 
         return flash(self, self._progress, target, port, **route)
 
@@ -387,20 +316,12 @@ class Project:
         readings: Sequence[str] = (),
     ) -> AbstractContextManager[Live]:
         """The control loop on the port, or else in an emulator with the simulated machine."""
-        from codegen.api.live import live
+        from codegen.api.equipment.live import live
 
         return live(self, target, port, timeout, readings)
 
     def record(self, points: Mapping[str, ArrayLike] | None, **choices: Any) -> Recording:
         """Visits the points, or watches if None. docs/recording.md has the choices."""
-        from codegen.api.record import record
+        from codegen.api.equipment.record import record
 
         return record(self, self._progress, points, **choices)
-
-    def _float_run(self, values: Floats, parameters: Floats) -> tuple[Floats, Ints]:
-        """An invalid row gives the safe outputs and leaves the state alone, as in integers."""
-        program, valid = self.program, ~np.isnan(values).any(axis=1)
-        outputs = np.tile(decode(program.outputs, defaults(program.outputs)), (len(values), 1))
-        status = np.full(len(values), Status.INPUT_INVALID, dtype=np.int64)
-        outputs[valid], _, status[valid] = self.system.run(values[valid], parameters)
-        return outputs, status

@@ -8,19 +8,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from codegen.api import verified
-from codegen.api.artifacts import Artifacts, TooLargeError
-from codegen.api.fitting import FittedModels, Progress, imported
+from codegen.api.code import verified
+from codegen.api.code.artifacts import Artifacts, TooLargeError
+from codegen.api.equipment.simulate import current_simulation, simulate
+from codegen.api.learning.fitting import FittedModels, Progress, imported
+from codegen.api.learning.tables import read_rows
 from codegen.api.results import Verification
-from codegen.api.simulate import current_simulation, simulate
-from codegen.api.tables import read_rows
 from codegen.arrays import Ints
 from codegen.errors import CodegenError, InputError
 from codegen.files import write_atomically
 from codegen.host.simulation.record import FOLDER, PLOT
 from codegen.program.operations import Loop
 from codegen.project import store
-from codegen.project.settings import FILE, ModelEntry
+from codegen.project.model_entry import ModelEntry
+from codegen.project.settings import FILE
 from codegen.report.facts import Check, ClosedLoop, Cost, Facts, Model
 from codegen.report.page import as_html
 from codegen.targets.catalog import TARGETS
@@ -69,6 +70,7 @@ def report(
         notes=(*training.notes, *[restored] * bool(training.restored_with)),
         models=models,
         costs=costs,
+        plc=project.settings.plc,
         checks=list(_checks(project, costs, len(vectors))),
         vectors=len(vectors),
         closed_loop=_closed_loop(project, progress, may_simulate, in_run=after is not None),
@@ -98,6 +100,8 @@ def _origin(entry: ModelEntry) -> str:
     kind = "The best of several candidates" if is_chosen else KINDS[entry.kind]
     through = f" through the model {entry.through}," if entry.through else ""
     sentences = [f"{kind}, trained{through} on {', '.join(entry.data)}."]
+    if entry.through:
+        sentences.append("That model has seen all the rows, and stands in for the machine here.")
     if entry.features:
         sentences.append("It learns from features of its inputs, which can reach beyond the rows.")
     if entry.mirror:

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from codegen.api.artifacts import Build
+from codegen.api.code.artifacts import Build
 from codegen.arrays import Floats, Ints, Record
 from codegen.models.choice import Choice
 from codegen.models.scores import Score

@@ -105,7 +105,7 @@ def record(
 def _excitation(
     grid: Many, steps: Many, random: Many, file: Path | None, points: int | None, seed: int | None
 ) -> dict[str, Any]:
-    from codegen.api import record as api
+    from codegen.api.equipment import record as api
 
     if file:
         return api.from_file(file)
@@ -163,7 +163,7 @@ def status(
 @app.command()
 def stop(port: RealPort) -> None:
     """Make a target's outputs safe, whatever program it runs."""
-    from codegen.api.live import stop
+    from codegen.api.equipment.live import stop
 
     stop(port)
     say("The outputs are safe.")

@@ -7,7 +7,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from codegen.api.artifacts import Build
+from codegen.api.code.artifacts import Build
 from codegen.api.results import Summary, Verification
 from codegen.cli.app import say
 from codegen.errors import CheckError
@@ -122,7 +122,9 @@ def show_verification(verification: Verification, as_json: bool) -> None:
         if verdict.library_calls:
             say(f"The compiler calls its library for {', '.join(verdict.library_calls)}.")
         if verdict.counted_cycles:
-            say(f"The target counted {verdict.counted_cycles} cycles in its slowest step.")
+            say(
+                f"The counter of the target on that port read {verdict.counted_cycles} cycles at most."
+            )
     for target, reason in verification.left_out.items():
         say(f"Left out {target}: {reason}")
     if not verification.passed:

@@ -119,7 +119,7 @@ def emulate(
     run_switch: Annotated[bool, typer.Option("--run-switch", help="Close it.")] = False,
 ) -> None:
     """Print an emulated target's port, and serve on it until interrupted."""
-    from codegen.api.machine import bench
+    from codegen.api.equipment.machine import bench
 
     with opened(folder) as project:
         project.image(target)

@@ -9,6 +9,7 @@ from codegen.graph.system import Variable
 from codegen.host.simulation.record import SimulationRecord
 from codegen.models.scores import SampledScore
 from codegen.program.program import Program
+from codegen.project.plc import PlcSettings
 
 State = Literal["passed", "partly", "failed", "out of date", "not verified", "left out"]
 
@@ -39,7 +40,7 @@ class Cost:
 
 @dataclass(frozen=True)
 class Check:
-    """One verification. Its figures are given only if it is of the program and files as they are."""
+    """One verification. It has figures only if it is of the program and files as they are."""
 
     target: str
     state: State
@@ -66,6 +67,7 @@ class Facts:
     notes: Sequence[str]
     models: Sequence[Model]
     costs: Sequence[Cost]
+    plc: PlcSettings
     checks: Sequence[Check]
     vectors: int
     closed_loop: ClosedLoop | str

@@ -10,7 +10,7 @@ from codegen.models.scores import TRAINING_ROWS
 from codegen.report import charts, coverage
 from codegen.report.facts import Facts
 from codegen.report.stages import stages
-from codegen.targets.catalog import BOARDS, PLC_WORK_MEMORY
+from codegen.targets.catalog import BOARDS
 from codegen.version import VERSION
 
 
@@ -29,7 +29,6 @@ def as_html(facts: Facts) -> bytes:
         coverage=coverage,
         stages=stages(facts.program),
         boards=BOARDS,
-        plc_memory=PLC_WORK_MEMORY,
         training_rows=TRAINING_ROWS,
         version=VERSION,
     )

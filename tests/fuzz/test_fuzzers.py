@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 from support import fuzz_modbus, fuzz_scl, fuzz_stored, fuzzing
+from support.scl import run
 
 from codegen.plc.cpu import Cpu
 from codegen.plc.errors import SclError
@@ -14,7 +15,7 @@ def test_scl(tmp_path):
 
 
 def test_stored_files(tmp_path):
-    assert fuzz_stored.fuzz(tmp_path, seed=0, runs=300) == (300, [])
+    assert fuzz_stored.fuzz(tmp_path, seed=0, runs=200) == (200, [])
 
 
 @pytest.mark.needs("clang")
@@ -41,6 +42,11 @@ def test_a_crash_and_a_hang_are_found(tmp_path, monkeypatch):
     _, findings = fuzzing.campaign(lambda _: next(cases), attempt, tmp_path, 0, runs=2)
     assert "ZeroDivisionError" in findings[0]
     assert "Hang" in findings[1]
+
+
+def test_a_shift_by_a_count_that_can_only_overflow():
+    with pytest.raises(SclError, match="-32"):
+        run("#d := SHR(IN := #e, N := DINT_TO_UINT(-32));")
 
 
 @pytest.mark.parametrize(

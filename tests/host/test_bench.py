@@ -10,8 +10,8 @@ from support.firmware import each_board
 from support.tank import tank
 
 from codegen import Project
-from codegen.api.machine import bench
-from codegen.api.pins import wired_device
+from codegen.api.equipment.machine import bench
+from codegen.api.equipment.pins import wired_device
 from codegen.errors import CheckError, InputError
 from codegen.host.emulator import Server
 from codegen.targets.mailbox import Mode

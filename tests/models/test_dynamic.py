@@ -66,7 +66,9 @@ def test_a_saturating_sensor_is_a_limit_of_the_model():
 def test_free_run_derivatives_match_differences():
     rng, model = np.random.default_rng(0), Narx(Network((7, 3, 2), "tanh"), lags=2)
     u, y = rng.uniform(-4, 4, (30, 1)), rng.uniform(-1, 1, (30, 2))
-    run = FreeRun(model, u, y, origins(np.arange(len(u)) // 17), np.array([[-np.inf] * 2, [np.inf] * 2]))
+    run = FreeRun(
+        model, u, y, origins(np.arange(len(u)) // 17), np.array([[-np.inf] * 2, [np.inf] * 2])
+    )
     weights = rng.normal(0, 0.25, model.size)
     nudges = 1e-6 * np.eye(model.size)
     slopes = [(run.simulate(weights + d) - run.simulate(weights - d)).ravel() for d in nudges]

@@ -11,8 +11,8 @@ from support.command import codegen
 from support.stored import change, servo, snapshot
 
 from codegen.api import scaffold
-from codegen.api.artifacts import TooLargeError
-from codegen.api.checks import LeftOutError, TargetCheck
+from codegen.api.code.artifacts import TooLargeError
+from codegen.api.code.checks import LeftOutError, TargetCheck
 from codegen.api.project import Project
 from codegen.version import VERSION
 

@@ -51,7 +51,7 @@ def test_halving_rounds_ties_up():
 
 def test_wide_sum_is_exact_beyond_a_double_and_saturates():
     weights = [[2**30 + 1, -(2**30)]]
-    p = program([FULL, FULL[:1] + (0,)], op(ops.WideDot, 0, weights=weights, bias=[0], shifts=[0]))
+    p = program([FULL, (-INT_MAX, 0)], op(ops.WideDot, 0, weights=weights, bias=[0], shifts=[0]))
     with pytest.raises(ProofError, match="64 bits"):
         check(p)
     p = program([(0, 2**30)] * 2, op(ops.WideDot, 0, weights=weights, bias=[1], shifts=[0]))

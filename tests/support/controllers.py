@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from codegen.api.rows import parameter_values
+from codegen.api.predicting import parameter_values
 from codegen.control import Controller
 from codegen.program import interpreter
 from codegen.program.signals import decode, encode

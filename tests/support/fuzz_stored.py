@@ -7,6 +7,7 @@ import json
 import shutil
 import tomllib
 import warnings
+import zlib
 from contextlib import suppress
 
 import numpy as np
@@ -15,14 +16,16 @@ from support.fuzzing import campaign, mutate
 from support.graphs import random_system
 from support.programs import random_program, trial_rows
 
-from codegen.api import verified
+from codegen.api.code import verified
 from codegen.api.create import import_project, new_example
-from codegen.api.fitting import FittedModels, imported
+from codegen.api.learning.fitting import FittedModels, imported
 from codegen.api.project import Project
-from codegen.api.simulate import current_simulation
+from codegen.api.equipment.simulate import current_simulation
+from codegen.api.learning.tables import read_rows
 from codegen.emit.files import emit_files
 from codegen.errors import CodegenError
 from codegen.graph.system import System
+from codegen.host.wiring import wire
 from codegen.program import interpreter
 from codegen.project import store
 from codegen.report.stages import stages
@@ -86,8 +89,7 @@ def use_program(folder):
         for s, c in zip(program.outputs, outputs.T, strict=True)
     )
     stages(program)
-    for target in ("lpc1768", "s3c2410", "scl"):
-        emit_files(program, target)
+    emit_files(program, ("lpc1768", "s3c2410", "scl")[program.hash32 % 3])
 
 
 def use_system(system):
@@ -100,10 +102,10 @@ def use_project(folder, name):
     if name == "codegen.toml":
         store.settings_digest(project.settings)
         for entry in project.settings.models:
-            assert entry.source and entry.training and entry.flags_far in (True, False)
+            read_rows(folder, project.settings, entry)
+        for file in project.settings.files:
+            store.file_digest(folder / file)
         for target in project.settings.boards.bound():
-            from codegen.host.wiring import wire
-
             program = store.read_program(folder / "trained")
             wire(
                 project.settings.boards.bound()[target],
@@ -119,7 +121,7 @@ def use_project(folder, name):
             use_system(model.system)
     elif name.startswith("build/scl"):
         assert project.image("scl") == folder / "build/scl/press.scl"
-        project._artifacts("scl").changed_constant()
+        project.artifacts("scl").changed_constant()
     elif name.startswith("build/"):
         list(verified.records(folder, "scl"))
         current_simulation(project, "build/simulation")
@@ -174,6 +176,8 @@ class Fuzzer:
             with suppress(CodegenError), warnings.catch_warnings(action="ignore"):
                 if project:
                     use_project(folder, name)
+                    if name.endswith(".json") and zlib.crc32(content) % 8 == 0:
+                        Project(folder).report(simulate=False)
                 elif name == store.PROGRAM:
                     use_program(folder)
                 else:

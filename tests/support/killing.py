@@ -11,7 +11,12 @@ from support.command import codegen
 CHANGES = {"os.rename", "os.remove", "os.mkdir", "os.rmdir"}
 _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload(
-    ["codegen.api.training", "codegen.api.report", "codegen.host.build", "codegen.cli.show"]
+    [
+        "codegen.api.learning.training",
+        "codegen.api.report",
+        "codegen.host.build",
+        "codegen.cli.show",
+    ]
 )
 
 
@@ -31,7 +36,7 @@ def _work(arguments, scratch, moment, moments):
 
 
 def run(arguments, scratch, moment=None, seconds=None):
-    """Kills before that many changes to files, or after that time. Gives the exit code and count."""
+    """Kills at that change to files, or after that time. Gives the exit code and the changes."""
     moments = _context.RawValue("i")
     process = _context.Process(target=_work, args=(arguments, scratch, moment, moments))
     process.start()

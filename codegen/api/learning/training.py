@@ -6,14 +6,21 @@ from pathlib import Path
 import numpy as np
 from pydantic import ValidationError
 
-from codegen.api.choosing import choose_candidate
-from codegen.api.fitting import FittedModel, FittedModels, Fitting, Progress, imported, watched
-from codegen.api.searching import search
-from codegen.api.succession import quantize_after, require_same_interface, stored_program
-from codegen.api.tables import read_rows, table_of_inputs
-from codegen.api.through import direct_model
+from codegen.api.learning.choosing import choose_candidate
+from codegen.api.learning.fitting import (
+    FittedModel,
+    FittedModels,
+    Fitting,
+    Progress,
+    imported,
+    watched,
+)
+from codegen.api.learning.searching import search
+from codegen.api.learning.succession import quantize_after, require_same_interface, stored_program
+from codegen.api.learning.tables import read_rows, table_of_inputs
+from codegen.api.learning.through import direct_model
+from codegen.api.learning.wiring import wire
 from codegen.api.user_code import run_controller
-from codegen.api.wiring import wire
 from codegen.arrays import Floats
 from codegen.data.dataset import Dataset
 from codegen.data.table import read_table
@@ -28,7 +35,8 @@ from codegen.program.program import Program
 from codegen.program.signals import encode
 from codegen.program.vectors import as_text
 from codegen.project import store
-from codegen.project.settings import ModelEntry, Settings
+from codegen.project.model_entry import ModelEntry
+from codegen.project.settings import Settings
 from codegen.project.store import Store, Training
 
 STAND_IN = {"hidden": (2,)}

@@ -6,7 +6,8 @@ from codegen.control.builder import Controller
 from codegen.control.feedback import pid
 from codegen.errors import InputError
 from codegen.graph.value import Value
-from codegen.project.settings import FILE, PidEntry, Settings
+from codegen.project.settings import FILE, Settings
+from codegen.project.signals import PidEntry
 
 SIGNAL_KEYS = ("setpoint", "measured", "feed_forward", "kp", "ki", "kd", "manual", "manual_output")
 

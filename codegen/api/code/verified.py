@@ -42,7 +42,7 @@ def _path(project: Path, target: str | None, source: str) -> Path:
 
 
 def keep(project: Path, program_hash: str, verdict: Verdict, is_partial: bool) -> None:
-    """A pass on the first few vectors replaces no verdict on more of them, least of all a failure."""
+    """A pass on the first few vectors replaces no verdict on more of them."""
     files = digests(project, verdict.target)
     for earlier in records(project, verdict.target) if is_partial and not verdict.fault else ():
         if (
@@ -57,7 +57,7 @@ def keep(project: Path, program_hash: str, verdict: Verdict, is_partial: bool) -
 
 
 def records(project: Path, target: str | None) -> Iterator[Verified]:
-    """The emulator's, then the port's. One that is missing, damaged or misplaced counts for nothing."""
+    """The emulator's, then the port's. A damaged or misplaced one counts for nothing."""
     for source in ("emulator", "port"):
         try:
             record = store.read_record(_path(project, target, source), Verified)

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field, ValidationError
 
-from codegen.api.ownership import (
+from codegen.api.code.ownership import (
     generated_sources,
     images,
     is_firmware,
     is_generated,
     refuse_to_replace,
 )
-from codegen.api.recorded import Recorded
+from codegen.api.code.recorded import Recorded
 from codegen.arrays import Ints, Record
 from codegen.emit.files import emit_files, plc_keys
 from codegen.emit.identifiers import check_name

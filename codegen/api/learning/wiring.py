@@ -4,13 +4,15 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from codegen.api.loops import close_loop, signals_read
+from codegen.api.learning.loops import close_loop, signals_read
 from codegen.control.builder import Controller
 from codegen.errors import InputError
 from codegen.graph.build import limit
 from codegen.graph.system import System, Variable
 from codegen.graph.value import Value
-from codegen.project.settings import FILE, ModelEntry, OutputEntry, Settings
+from codegen.project.model_entry import ModelEntry
+from codegen.project.settings import FILE, Settings
+from codegen.project.signals import OutputEntry
 
 
 def fed_by(entry: ModelEntry) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from codegen.api.succession import interface_changes, stored_program
+from codegen.api.learning.succession import interface_changes, stored_program
 from codegen.project import store
 from codegen.project.settings import Settings
 

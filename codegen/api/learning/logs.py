@@ -10,7 +10,8 @@ from codegen.data.dataset import Dataset
 from codegen.errors import InputError
 from codegen.graph.system import Result, Variable
 from codegen.models.logged import Task, set_task
-from codegen.project.settings import ModelEntry, Settings
+from codegen.project.model_entry import ModelEntry
+from codegen.project.settings import Settings
 
 
 def read_task(

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
-from codegen.api.pins import wiring_of
+from codegen.api.equipment.pins import wiring_of
 from codegen.errors import CheckError, InputError
 from codegen.host.link import Link
 from codegen.host.live import Live, Wired
@@ -32,7 +32,7 @@ def live(
         raise InputError("name a real target with --port, or an emulated one with --target")
     with ExitStack() as stack:
         if not port:
-            from codegen.api.machine import bench
+            from codegen.api.equipment.machine import bench
 
             emulated = stack.enter_context(bench(project, str(target)))
             port, readings = emulated.server.port, readings or emulated.readings

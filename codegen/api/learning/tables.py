@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from codegen.api.wiring import fed_by
+from codegen.api.learning.wiring import fed_by
 from codegen.data.dataset import Dataset, read_dataset
 from codegen.data.units import clash
 from codegen.errors import InputError
 from codegen.models.logs import Column
-from codegen.project.settings import FILE, ModelEntry, Settings
+from codegen.project.model_entry import ModelEntry
+from codegen.project.settings import FILE, Settings
 
 FAR_OFF, MOST_FAR_OFF = 0.25, 0.2
 """A model with memory is refused if more than this share of steps is that far from the usual."""

@@ -8,10 +8,10 @@ from typing import Literal
 
 import numpy as np
 
-from codegen.api.logs import read_task
-from codegen.api.tables import column_of
-from codegen.api.through import train_through
-from codegen.api.wiring import fed_by
+from codegen.api.learning.logs import read_task
+from codegen.api.learning.tables import column_of
+from codegen.api.learning.through import train_through
+from codegen.api.learning.wiring import fed_by
 from codegen.arrays import Floats, Record
 from codegen.control.watched import Watched
 from codegen.data.dataset import Dataset
@@ -23,7 +23,9 @@ from codegen.models.logged import train_logged
 from codegen.models.scores import SampledScore
 from codegen.models.train import train_model
 from codegen.project import store
-from codegen.project.settings import FILE, InputEntry, ModelEntry, OutputEntry, Settings
+from codegen.project.model_entry import ModelEntry
+from codegen.project.settings import FILE, Settings
+from codegen.project.signals import InputEntry, OutputEntry
 from codegen.version import VERSION
 
 Progress = Callable[[str, float], None]

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from codegen.api.pins import rig_maker
-from codegen.api.rows import parameter_values
+from codegen.api.equipment.pins import rig_maker
+from codegen.api.predicting import parameter_values
 from codegen.api.user_code import user_module
 from codegen.errors import InputError
 from codegen.files import write_atomically

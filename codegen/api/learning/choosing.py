@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from codegen.api.rows import parameter_values
+from codegen.api.predicting import parameter_values
 from codegen.api.user_code import user_module
 from codegen.errors import InputError
 from codegen.graph.system import System
@@ -13,7 +13,8 @@ from codegen.models.choice import HELD_OUT, Choice, choose, unexplained
 from codegen.models.scores import TRAINING_ROWS
 from codegen.models.train import Trained
 from codegen.program.program import Program
-from codegen.project.settings import FILE, ModelEntry, Settings
+from codegen.project.model_entry import ModelEntry
+from codegen.project.settings import FILE, Settings
 
 CHOOSING_SEED = 0x5EED_C401CE
 """No seed that `simulate` is likely to get, so the runs that choose are not those reported."""

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from codegen.api.succession import interface_changes
-from codegen.api.tables import read_rows, table_of_inputs
+from codegen.api.learning.succession import interface_changes
+from codegen.api.learning.tables import read_rows, table_of_inputs
 from codegen.arrays import Floats, Ints, Record
 from codegen.data.dataset import read_dataset
 from codegen.data.filters import Source
@@ -17,7 +17,8 @@ from codegen.models.scores import Score, score
 from codegen.program import interpreter
 from codegen.program.program import Program
 from codegen.program.signals import decode, defaults, encode
-from codegen.project.settings import OutputEntry, Settings
+from codegen.project.settings import Settings
+from codegen.project.signals import OutputEntry
 from codegen.project.store import Store, read_program
 from codegen.quantize.climb import climb, sample_box
 from codegen.quantize.interface import same_unit

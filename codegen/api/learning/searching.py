@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 import joblib
 import numpy as np
 
-from codegen.api.artifacts import Artifacts, Build
-from codegen.api.fitting import FittedModel, Fitting, Progress
+from codegen.api.code.artifacts import Artifacts, Build
+from codegen.api.learning.fitting import FittedModel, Fitting, Progress
 from codegen.errors import CheckError, InputError
 from codegen.graph.system import System
 from codegen.models.choice import unexplained
@@ -18,7 +18,8 @@ from codegen.models.scores import TRAINING_ROWS
 from codegen.models.shapes import Keys, Search, Shape, best_shape, shapes_to_try, weights
 from codegen.program.program import Program
 from codegen.program.signals import limits
-from codegen.project.settings import FILE, ModelEntry, Settings
+from codegen.project.model_entry import ModelEntry
+from codegen.project.settings import FILE, Settings
 from codegen.targets.catalog import BOARDS
 
 USUAL_TARGET = "lpc1768"

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from serial.tools import list_ports
 
-from codegen.api.pins import wiring_of
+from codegen.api.equipment.pins import wiring_of
 from codegen.arrays import Record
 from codegen.emit.files import emit_files
 from codegen.errors import InputError

@@ -7,7 +7,8 @@ from codegen.errors import InputError
 from codegen.graph.system import Result, System, Variable
 from codegen.models.jobs import Report
 from codegen.models.train import Trained
-from codegen.project.settings import FILE, ModelEntry, Settings
+from codegen.project.model_entry import ModelEntry
+from codegen.project.settings import FILE, Settings
 
 
 def direct_model(settings: Settings, entry: ModelEntry, models: Mapping[str, System]) -> System:

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from codegen.api.artifacts import TooLargeError
-from codegen.api.ownership import is_generated
+from codegen.api.code.artifacts import TooLargeError
+from codegen.api.code.ownership import is_generated
+from codegen.api.code.recorded import Recorded
 from codegen.api.project import Project
-from codegen.api.recorded import Recorded
 from codegen.api.results import Verification
 from codegen.errors import CheckError, InputError
 from codegen.project.settings import FILE

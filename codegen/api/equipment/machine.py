@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from codegen.api.pins import wired_device
+from codegen.api.equipment.pins import wired_device
 from codegen.api.user_code import user_module
 from codegen.errors import InputError
 from codegen.host.emulator import Server

@@ -5,8 +5,8 @@ from __future__ import annotations
 from itertools import zip_longest
 from typing import TYPE_CHECKING, NamedTuple
 
-from codegen.api.artifacts import Artifacts, TooLargeError
-from codegen.api.recorded import Recorded
+from codegen.api.code.artifacts import Artifacts, TooLargeError
+from codegen.api.code.recorded import Recorded
 from codegen.api.results import Verdict, Verification
 from codegen.errors import CheckError, InputError
 from codegen.program.program import Program

@@ -1,0 +1,1 @@
+"""A program's emitted files: building them, verifying them, and keeping them current."""

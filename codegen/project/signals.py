@@ -1,0 +1,71 @@
+"""The project file's entries for inputs, outputs, parameters and PIDs."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from codegen.arrays import Record
+from codegen.models.settings import Positive
+
+Number = Annotated[float, Field(allow_inf_nan=False, strict=True)]
+Name = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
+
+
+class _Signal(Record):
+    name: Name
+    unit: str = ""
+    min: Number | None = None
+    max: Number | None = None
+    resolution: Positive | None = None
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError(f"min is above max for {self.name!r}")
+        return self
+
+
+class InputEntry(_Signal):
+    """An input of the step. Without min and max, its range is that of the data."""
+
+
+class OutputEntry(_Signal):
+    """An output of the step: gain * source + offset, held to min and max."""
+
+    source: Name | None = None
+    gain: Number = 1.0
+    offset: Number = 0.0
+    safe: Number | None = None
+    tolerance: Positive | None = None
+
+    @property
+    def is_plain(self) -> bool:
+        return (self.source, self.gain, self.offset) == (None, 1, 0)
+
+
+class ParameterEntry(Record):
+    """A setting that can be changed while running, between min and max."""
+
+    name: Name
+    unit: str = ""
+    min: Number
+    max: Number
+    default: Number
+
+
+class PidEntry(Record):
+    """A feedback loop that makes the signal `name`. docs/controllers.md explains each key."""
+
+    name: Name
+    setpoint: Number | str
+    measured: str
+    feed_forward: Number | str = 0.0
+    kp: Number | str = 0.0
+    ki: Number | str = 0.0
+    kd: Number | str = 0.0
+    filter_seconds: Number | None = None
+    reverse: bool = False
+    manual: str | None = None
+    manual_output: Number | str | None = None
+    min: Number | None = None
+    max: Number | None = None

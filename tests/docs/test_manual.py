@@ -1,0 +1,75 @@
+"""The manual's commands and links work, and its schema is the project file's."""
+
+import json
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import pytest
+import typer
+from support.command import codegen
+
+from codegen.cli.app import app
+from codegen.project.settings import json_schema
+
+ROOT = Path(__file__).parents[2]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/**/*.md")])
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+
+
+def follow(page):
+    """Saves each block that names a file, and runs each Python block and `codegen` command."""
+    outcomes = {}
+    text = (ROOT / page).read_text(encoding="utf-8")
+    for language, file, block in re.findall(r"^```(\w+) ?(\S*)\n(.*?)^```", text, re.M | re.S):
+        if file or language == "python":
+            Path(file or "block.py").write_text(block, encoding="utf-8")
+        if language == "python":
+            outcomes["python"] = runpy.run_path("block.py")
+        for line in re.findall(r"^codegen (.*)", block, re.M) if language == "sh" else []:
+            outcomes[line.split()[0]] = codegen(*shlex.split(line, comments=True))
+    return outcomes
+
+
+@pytest.fixture
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_the_readme_example_runs(elsewhere):
+    assert follow("README.md")["run"].out.count("emulator") == 4
+    assert Path("press/build/report.html").is_file()
+
+
+def test_the_tutorial_gives_what_it_says(elsewhere):
+    table = follow("docs/tutorial.md")["predict"].table
+    assert table["opening"] == pytest.approx([59, 100, 0], abs=1.5)
+    assert [int(status) & 0b1111 for status in table["status"]] == [0, 3, 8]
+
+
+def test_the_api_example_runs(elsewhere):
+    project = follow("docs/api.md")["python"]["project"]
+    assert project.predict([[300, 2]]).outputs[0, 0] == pytest.approx(32, abs=0.2)
+
+
+@each_page
+def test_every_command_and_option_exists(page):
+    codegen("--version")
+    commands = typer.main.get_command(app).commands
+    text = page.read_text(encoding="utf-8").replace("\\\n", " ")
+    for name, rest in re.findall(r"(?:^ *|`)codegen ([a-z]+)\b([^`\n#&]*)", text, re.M):
+        known = {flag for p in commands[name].params for flag in (*p.opts, *p.secondary_opts)}
+        assert set(re.findall(r"(?<=\s)--?[a-z][\w-]*", re.sub(r'".*?"', "", rest))) <= known
+
+
+@each_page
+def test_every_link_leads_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", page.read_text("utf-8")):
+        text = (page.parent / file if file else page).read_text(encoding="utf-8")
+        headings = re.findall(r"^#+ (.*)", text.lower(), re.M)
+        assert anchor in ["", *(re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings)]
+
+
+def test_the_schema_is_current():
+    assert json.loads((ROOT / "docs/codegen.schema.json").read_bytes()) == json_schema()
