@@ -78,8 +78,7 @@ class Project:
         """Brings the previous program back. It serves until the project changes or is trained."""
         from codegen.api.learning.restoring import restore
 
-        changes = restore(self.folder, self.settings)
-        told = [f"The interface is not that of the program it replaces: {c}." for c in changes]
+        told = restore(self.folder, self.settings)
         return self.summary().changed(notes=("Restored the previous program.", *told))
 
     def require_trained(self) -> None:
@@ -180,7 +179,8 @@ class Project:
         """Raises unless the files are what `emit` writes, or `emit_c` with the choices `c`."""
         self.require_trained()
         choices = own_firmware.Choices(optimize, **c)
-        return own_firmware.check_code(self.artifacts(target, folder), self.vectors(), choices)
+        artifacts = self.artifacts(require_target(target, EMITTED), folder)
+        return own_firmware.check_code(self.folder, artifacts, self.vectors(), choices)
 
     def verify_c(
         self,

@@ -46,7 +46,8 @@ def new(
     folder: Annotated[Path, typer.Argument(metavar="DIR")],
     example: Annotated[str | None, typer.Option(help="Copy an example, such as press.")] = None,
     data: Annotated[
-        list[Path] | None, typer.Option(help="A table: CSV, text or xlsx. Repeat it for more.")
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="A table: CSV, text or xlsx. Repeat it for more."),
     ] = None,
     inputs: Annotated[str | None, typer.Option(help="Columns, by name or from 1: a,b.")] = None,
     outputs: Annotated[str | None, typer.Option(help="Columns to learn.")] = None,
@@ -61,9 +62,12 @@ def new(
     degree: Annotated[int | None, typer.Option(help="Of the poly kernel.")] = None,
     target: Annotated[str | None, typer.Option(help="The part that auto must fit.")] = None,
     period: Annotated[float | None, typer.Option(help="Seconds between steps.")] = None,
-    sheet: Annotated[list[str] | None, typer.Option(help="Of a workbook. May be repeated.")] = None,
+    sheet: Annotated[
+        list[str] | None, typer.Option(metavar="SHEET", help="Of a workbook. May be repeated.")
+    ] = None,
     where: Annotated[
-        list[str] | None, typer.Option(help="Keep only such rows: 'speed > 0'. May be repeated.")
+        list[str] | None,
+        typer.Option(metavar="FILTER", help="Keep only such rows: 'speed > 0'. May be repeated."),
     ] = None,
     run: Annotated[str | None, typer.Option(help="The column that labels each run.")] = None,
     time: Annotated[str | None, typer.Option(help="The column of times.")] = None,
@@ -96,10 +100,13 @@ def new(
     if example and not (given or data or inputs or outputs):
         new_example(folder, example)
     elif data and inputs and outputs and not example:
-        new_project(folder, data, split(inputs), split(outputs), **given)
+        project = new_project(folder, data, split(inputs), split(outputs), **given)
+        for table in project.settings.files:
+            say(f"The project reads {folder / table}: put new rows there.")
     else:
         raise InputError("give either --example alone, or --data with --inputs and --outputs")
-    say(f"Created {folder}. Next: codegen run {folder}")
+    typed = f'"{folder}"' if " " in str(folder) else folder
+    say(f"Created {folder}. Next: codegen run {typed}")
 
 
 @app.command("import")

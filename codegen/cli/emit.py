@@ -10,7 +10,7 @@ import typer
 from codegen.cli.app import HERE, Folder, Json, app, opened, say
 from codegen.cli.steps import Optimize, Output
 from codegen.errors import InputError
-from codegen.targets.catalog import KIB, PORTABLE
+from codegen.targets.catalog import EMITTED, KIB, PORTABLE, require_target
 
 if TYPE_CHECKING:
     from codegen.host.own.cost import Cost
@@ -50,12 +50,17 @@ def emit(
     files: list[Path]
     cost, notes = None, tuple[str, ...]()
     with opened(folder) as project:
+        require_target(target, EMITTED)
+        artifacts = project.artifacts(target, output) if output and not check else None
+        earlier = artifacts.recorded.options if artifacts else []
         if check:
             files = project.check_code(target, output, optimize, **for_c)
         elif for_c:
             files, cost, notes = project.emit_c(output, optimize, **for_c)
         else:
             files = project.emit(target, output, optimize)
+        if artifacts and set(earlier) - set(artifacts.recorded.options):
+            notes += (f"This replaces code that was emitted with {' '.join(earlier)}.",)
     say("\n".join([*(f"{'Up to date:' if check else 'Wrote'} {file}" for file in files), *notes]))
     if as_json:
         result = {"target": target, "hash": project.program.hash, "files": list(map(str, files))}

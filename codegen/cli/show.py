@@ -73,7 +73,7 @@ def show_summary(summary: Summary, as_json: bool) -> None:
         )
         print()
     show_table(
-        ("integer output", "unit", "tolerance", "error there", "error in range", "proved bound"),
+        ("integer output", "unit", "tolerance", "error on rows", "error in range", "proved bound"),
         (
             (o.name, o.unit, o.tolerance, o.error_on_rows, o.error_measured, o.error_bound)
             for o in summary.outputs
@@ -122,9 +122,7 @@ def show_verification(verification: Verification, as_json: bool) -> None:
         if verdict.library_calls:
             say(f"The compiler calls its library for {', '.join(verdict.library_calls)}.")
         if verdict.counted_cycles:
-            say(
-                f"The counter of the target on that port read {verdict.counted_cycles} cycles at most."
-            )
+            say(f"The counter of that port's target read {verdict.counted_cycles} cycles at most.")
     for target, reason in verification.left_out.items():
         say(f"Left out {target}: {reason}")
     if not verification.passed:

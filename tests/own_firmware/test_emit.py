@@ -1,6 +1,7 @@
 """`emit` into a folder that a user's own files share: cores, budgets, ownership and `--check`."""
 
 import json
+import shlex
 
 import numpy as np
 import pytest
@@ -119,8 +120,15 @@ def test_check_passes_any_line_ends_and_fails_any_other_change(project, target, 
     before = snapshot(project)
     told = emit(project, "--check", target=target, expect=1).err
     assert f"{source} differs, first at line 1" in told
-    assert f"codegen emit --target {target}" in told
     assert snapshot(project) == before
+    codegen(*shlex.split(told.partition("Run: codegen ")[2]))
+    emit(project, "--check", *options, target=target)
+
+
+def test_emit_names_the_options_of_the_code_that_it_replaces(project):
+    assert "replaces" not in emit(project, "--self-test", "--vectors", 5).err
+    assert "replaces" not in emit(project, "--self-test", "--vectors", 5).err
+    assert "emitted with --target c --self-test --vectors 5." in emit(project).err
 
 
 def test_check_finds_missing_and_left_over_files(project):

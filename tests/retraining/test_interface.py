@@ -169,6 +169,35 @@ def test_a_restored_program_serves_until_the_project_changes_again(project):
     assert Project(project).train().hash not in (first, second)
 
 
+@pytest.mark.parametrize(
+    ("limit", "told"),
+    [("max = 1.5", "its max is 1.5"), ("min = 0.5", "its min is 0.5"), ("safe = 1.25", "not 1.25")],
+)
+def test_a_program_that_breaks_the_present_limits_is_not_restored(project, limit, told):
+    path, first = project / "codegen.toml", Project(project).program.hash
+    text = path.read_text()
+    path.write_text(text.replace('name = "y"', f'name = "y"\n{limit}'))
+    codegen("train", project)
+    before = stored(project)
+    assert told in codegen("restore", project, expect=2).err
+    assert stored(project) == before
+    path.write_text(text)
+    assert Project(project).restore().hash == first
+
+
+def test_a_safe_value_or_range_that_moves_is_named(project):
+    old = Project(project).program.outputs[0]
+    remeasure(project, shift=-1.0)
+    was, reach = old.in_units(old.default), old.in_units(old.high)
+    edit(project, 'name = "y"', 'name = "y"\nsafe = -0.5')
+    moved = f"The safe value of 'y' was {was:g}, and is -0.5."
+    assert moved in codegen("train", project).err
+    told = codegen("compare", project).err
+    assert moved in told and f" to {reach:g}, and is -" in told and "'a'" not in told
+    edit(project, "safe = -0.5", "")
+    assert f"was -0.5, and is {was:g}." in codegen("restore", project).err
+
+
 def test_a_damaged_previous_program_is_not_restored(project):
     remeasure(project, shift=0.25)
     codegen("train", project)

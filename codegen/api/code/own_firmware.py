@@ -80,7 +80,9 @@ def _require_fit(program: Program, part: Part, cost: Cost, choices: Choices) -> 
         )
 
 
-def check_code(artifacts: Artifacts, vectors: Vectors, choices: Choices) -> list[Path]:
+def check_code(
+    project: Path, artifacts: Artifacts, vectors: Vectors, choices: Choices
+) -> list[Path]:
     """With no choice given, those that the folder's NAME.json records are taken."""
     asked = artifacts.recorded
     if choices != Choices() or asked.target != artifacts.target:
@@ -90,7 +92,7 @@ def check_code(artifacts: Artifacts, vectors: Vectors, choices: Choices) -> list
     faults = [fault for path, content in paths.items() if (fault := _difference(path, content))]
     faults += [f"{path} is left over from another form" for path in artifacts.left_over(files)]
     if faults:
-        command = f'codegen emit {" ".join(asked.options)} -o "{artifacts.folder}"'
+        command = f'codegen emit "{project}" {" ".join(asked.options)} -o "{artifacts.folder}"'
         raise CheckError("\n".join(["the code is out of date:", *faults, f"Run: {command}"]))
     return list(paths)
 

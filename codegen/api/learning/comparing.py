@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from codegen.api.learning.succession import interface_changes
+from codegen.api.learning.succession import interface_changes, limit_changes
 from codegen.api.learning.tables import read_rows, table_of_inputs
 from codegen.arrays import Floats, Ints, Record
 from codegen.data.dataset import read_dataset
@@ -52,6 +52,7 @@ class Comparison(Record):
     old_hash: str
     new_hash: str
     interface_changes: tuple[str, ...]
+    limit_changes: tuple[str, ...]
     rows: int
     outputs: tuple[OutputComparison, ...]
 
@@ -206,6 +207,7 @@ def compare(
         old_hash=old.hash,
         new_hash=new.hash,
         interface_changes=tuple(interface_changes(old, new)),
+        limit_changes=tuple(limit_changes(old, new)),
         rows=len(rows.inputs) if rows else 0,
         outputs=tuple(outputs),
     )

@@ -55,6 +55,38 @@ def interface_changes(old: Program, new: Program) -> list[str]:
     return changes
 
 
+def limit_changes(old: Program, new: Program) -> list[str]:
+    """The ranges and safe values that differ. No wiring breaks, but the machine may notice."""
+    changes = []
+    for before, after in (
+        (old.inputs, new.inputs),
+        (old.outputs, new.outputs),
+        (old.parameters, new.parameters),
+    ):
+        for was, now in _common(before, after):
+            ranges = [f"{_shown(s, s.low)} to {_shown(s, s.high)}" for s in (was, now)]
+            if ranges[0] != ranges[1]:
+                changes.append(f"The range of {now.name!r} was {ranges[0]}, and is {ranges[1]}.")
+    return changes + safe_changes(old, new)
+
+
+def safe_changes(old: Program, new: Program) -> list[str]:
+    return [
+        f"The safe value of {now.name!r} was {before}, and is {after}."
+        for was, now in _common(old.outputs, new.outputs)
+        if (before := _shown(was, was.default)) != (after := _shown(now, now.default))
+    ]
+
+
+def _common(old: Sequence[Signal], new: Sequence[Signal]) -> list[tuple[Signal, Signal]]:
+    before = {signal.name: signal for signal in old}
+    return [(before[signal.name], signal) for signal in new if signal.name in before]
+
+
+def _shown(signal: Signal, code: int) -> str:
+    return f"{signal.in_units(code):.12g}"
+
+
 def _listed(names: Sequence[str]) -> str:
     return ", ".join(names) or "none"
 

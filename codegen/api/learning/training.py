@@ -16,7 +16,12 @@ from codegen.api.learning.fitting import (
     watched,
 )
 from codegen.api.learning.searching import search
-from codegen.api.learning.succession import quantize_after, require_same_interface, stored_program
+from codegen.api.learning.succession import (
+    quantize_after,
+    require_same_interface,
+    safe_changes,
+    stored_program,
+)
 from codegen.api.learning.tables import read_rows, table_of_inputs
 from codegen.api.learning.through import direct_model
 from codegen.api.learning.wiring import wire
@@ -180,6 +185,8 @@ def train(
         store.SYSTEM: system.model_dump_json().encode(),
         store.MODELS: FittedModels(models=fitted).model_dump_json().encode(),
     }
+    notes = [note for data in tables.values() if data for note in data.notes]
+    notes += safe_changes(step.earlier, program) if step.earlier else []
     training = Training(
         hash=program.hash,
         beside={name: store.digest(content) for name, content in floats.items()},
@@ -189,7 +196,7 @@ def train(
         scores={name: model.scores for name, model in fitted.items()},
         choices=choices,
         searches=searches,
-        notes=tuple(dict.fromkeys(n for data in tables.values() if data for n in data.notes)),
+        notes=tuple(dict.fromkeys(notes)),
     )
     stored.replace(
         {
