@@ -10,7 +10,7 @@ import numpy as np
 
 from codegen.api.results import Prediction
 from codegen.arrays import Floats, Ints
-from codegen.data.table import read_table
+from codegen.data.table import Table, read_table
 from codegen.data.units import clash
 from codegen.errors import InputError
 from codegen.program import interpreter
@@ -28,6 +28,7 @@ def input_rows(program: Program, rows: Any) -> Floats:
     names = [signal.name for signal in program.inputs]
     if isinstance(rows, str | Path):
         table = read_table(rows)
+        _refuse_numbered_header(table, names)
         # A file with no header has nothing to match by but order.
         in_order = not table.has_header and not set(names) <= set(table.names)
         if in_order and len(table.names) == len(names):
@@ -46,6 +47,20 @@ def input_rows(program: Program, rows: Any) -> Floats:
     if values.shape[1:] != (len(names),):
         raise InputError(f"each row needs {', '.join(names)}, but the shape is {values.shape}")
     return values
+
+
+def _refuse_numbered_header(table: Table, names: list[str]) -> None:
+    """Inputs from a table with no header are named by numbers, so their names look like a row."""
+    if table.has_header or not 1 < len(names) == len(table.names):
+        return
+    if all(map(str.isdecimal, names)):
+        first = {cell.strip() for cell in table.first_row}
+        if first == set(names) and len(table) > 1:
+            raise InputError(
+                f"{table.place(0)} could be the inputs' names or their values. If it is a header, "
+                "delete it and keep the columns in the order of the training table. If it holds "
+                f"values, write {names[0]} as {names[0]}.0"
+            )
 
 
 def parameter_values(program: Program, given: Mapping[str, float]) -> Floats:

@@ -46,6 +46,10 @@ class Table:
     def is_sheet(self) -> bool:
         return isinstance(self._grid, Sheet)
 
+    @property
+    def first_row(self) -> Row:
+        return next(row for row in self._rows() if not is_remark(row))
+
     def has(self, name: str) -> bool:
         return bool(self._matches(name))
 

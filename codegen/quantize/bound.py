@@ -20,6 +20,8 @@ GOOD_ENOUGH = 3.0
 """Splitting stops once every bound is within this many times the worst error found."""
 ROUNDING_MARGIN = 1 + 1e-6
 """Covers the rounding of the doubles in which the bound itself is worked out."""
+LAST_BITS = 1e-15
+"""Covers the rounding of an output to a double, as a share of its size."""
 
 
 class Bound(NamedTuple):
@@ -110,11 +112,14 @@ def error_bounds(plan: Plan, assembly: Assembly, measured: Floats) -> list[Bound
         budget=BUDGET,
     )
     found = []
-    for reason, value in zip(reasons, bounds, strict=True):
+    for reason, value, output in zip(reasons, bounds, plan.interface.outputs, strict=True):
+        size = abs(output.offset) + max(-output.low, output.high) * output.scale
         if not reason and not value < 1e100:
             reason = "the ranges of its inner values could not be enclosed"
         found.append(
-            Bound(None, reason) if reason else Bound(float(value) * ROUNDING_MARGIN + 1e-12)
+            Bound(None, reason)
+            if reason
+            else Bound(float(value) * ROUNDING_MARGIN + max(1e-12, LAST_BITS * size))
         )
     return found
 

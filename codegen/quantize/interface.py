@@ -21,12 +21,14 @@ from codegen.quantize.survey import Room, Span
 
 DEFAULT_TOLERANCE = 0.001
 """As a share of the output's span."""
-INPUT_COUNTS = 1e6
+INPUT_COUNTS, FINE_INPUT_COUNTS = 1e6, 1e8
 STATE_COUNTS = 5e7
 OUTPUT_COUNTS = 2e4
 """The least number of codes across a range. There are up to ten times as many."""
 COUNTS_PER_TOLERANCE = 20
 PROVED_SLACK = 200
+EXTREME = 1e100
+"""Products of ranges beyond this, or below its inverse, do not fit a double."""
 CODE_PEAK = 2**30 - 1
 Kept = TypeVar("Kept", bound=Signal)
 
@@ -90,7 +92,10 @@ def _offset(name: str, low: float, high: float, scale: float) -> float:
 
 def _variable(variable: Variable, counts: float, earlier: Sequence[Signal]) -> Signal:
     low, high = variable.low, variable.high
-    scale = variable.resolution or _decimal((high - low or abs(high) or 1.0) / counts)
+    extent = high - low or abs(high) or 1.0
+    if not 1 / EXTREME < extent < EXTREME:
+        raise InputError(f"{variable.name!r} spans {low:.6g} to {high:.6g}: give it another unit")
+    scale = variable.resolution or _decimal(extent / counts)
     old = _predecessor(variable, earlier)
     # Nothing is wired to a state, and a coarse one drifts.
     if old and _holds(old, low, high) and (counts != STATE_COUNTS or old.scale < 11 * scale):
@@ -162,7 +167,7 @@ def spans(on_rows: Floats, on_box: Span) -> Floats:
     return np.where(span > 1e-12 * size, span, np.where(size > 0, size / 100, 1.0))
 
 
-def choose_interface(system: System, output_spans: Floats, room: Room) -> Interface:
+def choose_interface(system: System, output_spans: Floats, room: Room, counts: float) -> Interface:
     """An output gets its proved range, so that it never saturates, unless that is absurdly wide."""
     proved, working = (
         np.array(span)[:, : len(output_spans)] for span in (room.proved, room.working)
@@ -172,8 +177,8 @@ def choose_interface(system: System, output_spans: Floats, room: Room) -> Interf
     ranges = zip(system.outputs, output_spans.tolist(), working.T.tolist(), strict=True)
     old = system.earlier if isinstance(system, Successor) else Interface((), (), (), ())
     return Interface(
-        tuple(_variable(variable, INPUT_COUNTS, old.inputs) for variable in system.inputs),
-        tuple(_variable(variable, INPUT_COUNTS, old.parameters) for variable in system.parameters),
+        tuple(_variable(variable, counts, old.inputs) for variable in system.inputs),
+        tuple(_variable(variable, counts, old.parameters) for variable in system.parameters),
         tuple(_variable(variable, STATE_COUNTS, old.states) for variable in system.states),
         tuple(
             _output(result, span, low, high, _predecessor(result, old.outputs))

@@ -18,7 +18,7 @@ from codegen.quantize import measure
 from codegen.quantize.assemble import Assembly, Choices, Plan
 from codegen.quantize.bound import error_bounds, error_shares
 from codegen.quantize.climb import sample_box
-from codegen.quantize.interface import choose_interface, spans
+from codegen.quantize.interface import FINE_INPUT_COUNTS, INPUT_COUNTS, choose_interface, spans
 from codegen.quantize.judge import LONG_RUN, SHORT_RUN, FreeRuns, Judge
 from codegen.quantize.levels import cheapest, forgone, is_long
 from codegen.quantize.measure import Errors, Trial
@@ -30,6 +30,10 @@ ROWS_HEADROOM, BOX_HEADROOM = 0.9, 0.7
 SEARCH_HEADROOM = 0.85
 """Likewise at the worst points that a search of the box found, since another may do better."""
 ATTEMPTS = 4
+
+
+class CoarseInputsError(CheckError):
+    """A tolerance is missed, mostly through the rounding of the inputs."""
 
 
 class Finding(NamedTuple):
@@ -45,7 +49,12 @@ def _sample_size(system: System) -> int:
 
 
 def _plan(
-    name: str, system: System, graph: nodes.Graph, on_rows: Floats, surveys: dict[int, Survey]
+    name: str,
+    system: System,
+    graph: nodes.Graph,
+    on_rows: Floats,
+    surveys: dict[int, Survey],
+    counts: float,
 ) -> Plan:
     top, outputs = surveys[id(graph)], np.arange(len(system.outputs))
     sizes = spans(on_rows, top.seen[-1].take(outputs))
@@ -53,7 +62,7 @@ def _plan(
         key: precise_rows(survey.graph, len(system.states) if survey is top else 0)
         for key, survey in surveys.items()
     }
-    interface = choose_interface(system, sizes, top.room(len(graph.nodes) - 1))
+    interface = choose_interface(system, sizes, top.room(len(graph.nodes) - 1), counts)
     return Plan(name, system, graph, surveys, precise, interface)
 
 
@@ -108,7 +117,7 @@ def _failure(plan: Plan, assembly: Assembly, points: Floats) -> CheckError:
         "function where it is steep, or narrower ranges for the inputs",
     )
     tolerance = f"{output.tolerance:.3g} {output.unit}".rstrip()
-    return CheckError(
+    return (CoarseInputsError if stage == "input rounding" else CheckError)(
         f"{output.name!r} cannot meet its tolerance of {tolerance}: "
         f"the finest program errs by {worst:.3g}, and stage {stage!r} limits it. "
         f"Raise the tolerance to {1.3 * worst:.2g}, or {remedy}"
@@ -147,6 +156,14 @@ def quantize(system: System, rows: Floats | None, name: str, seed: int = 0) -> P
     The tolerances hold on `rows` of inputs and between them, or on the whole box without any.
     Where the system has state, the rows are one sequence.
     """
+    try:
+        return _search(system, rows, name, seed, INPUT_COUNTS)
+    except CoarseInputsError:
+        return _search(system, rows, name, seed, FINE_INPUT_COUNTS)
+
+
+def _search(system: System, rows: Floats | None, name: str, seed: int, counts: float) -> Program:
+    """`counts` is the least number of codes across each input's range."""
     rng = np.random.default_rng(seed)
     graph, outputs = simplify(system.graph), len(system.outputs)
     count = _sample_size(system)
@@ -163,7 +180,7 @@ def quantize(system: System, rows: Floats | None, name: str, seed: int = 0) -> P
 
     expected = evaluate(system.folded, on_rows)[:, :outputs]
     surveys = survey_all(graph, typical, np.vstack([box[::-2], sample[:8192]]), rng)
-    plan = _plan(name, system, graph, expected, surveys)
+    plan = _plan(name, system, graph, expected, surveys, counts)
     choices = None
     for attempt in range(1, ATTEMPTS + 1):
         trial = Trial(plan, sample)
@@ -188,7 +205,7 @@ def quantize(system: System, rows: Floats | None, name: str, seed: int = 0) -> P
             break
         if len(saturated):
             surveys[id(graph)] = surveys[id(graph)].including(saturated)
-            plan = _plan(name, system, graph, expected, surveys)
+            plan = _plan(name, system, graph, expected, surveys, counts)
         elif is_finest:
             break
         sample, headroom = np.vstack([sample, thin(missed, 1024, rng)]), headroom * 0.9
