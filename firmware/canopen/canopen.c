@@ -170,6 +170,7 @@ static void keep_time(void)
                (phase == CONFIGURING && waited >= ANSWER_US)) {
         enter(ABSENT, 0);
     } else if (phase == EXCHANGING && now - heard_at >= DRIVE_TIMEOUT_US) {
+        fw_loop_lose_drive();
         controlword = QUICK_STOP;
         enter(ABSENT, OWE_COMMANDS);
     } else if (phase == EXCHANGING && now - beat_at >= HEARTBEAT_US) {

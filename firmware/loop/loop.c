@@ -102,6 +102,14 @@ void fw_loop_disarm(void)
     fw_drive_stop_now();
 }
 
+void fw_loop_lose_drive(void)
+{
+    if (fw_loop.mode > MODE_STARTING) {
+        trip(FAULT_DRIVE);
+        fw_outputs_make_safe();
+    }
+}
+
 void fw_loop_feed(const uint16_t *outputs, const uint16_t *inputs)
 {
     fw_take_words(host.outputs, outputs, MAILBOX_OUTPUTS);

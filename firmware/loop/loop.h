@@ -28,6 +28,7 @@ bool fw_loop_poll(void); /* false if there was nothing to do */
 void fw_loop_arm(uint16_t mode, uint16_t timeout);
 void fw_loop_disarm(void);
 bool fw_loop_is_armed(void);
+void fw_loop_lose_drive(void); /* a running loop faults at once, between its steps */
 void fw_loop_feed(const uint16_t *outputs, const uint16_t *inputs);
 
 bool fw_line_flush(void); /* sends what the UART has room for; false once all has gone */

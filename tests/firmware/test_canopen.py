@@ -61,7 +61,8 @@ def test_the_master_stops_a_drive_whose_heartbeat_stops(turning):
     bench, drive = turning
     drive.beats = False
     assert seconds_until_stopped(bench, drive) <= 1.25 * BEAT + PERIOD
-    assert drive.state == "QUICK STOP ACTIVE"
+    assert (drive.state, drive.node.sdo[0x60FF].raw) == ("QUICK STOP ACTIVE", 0)
+    assert is_at(bench.rig, {"flow": 2.5, "valve": 0, "speed": 0})
     assert steps_until(bench, Mode.FAULTED, most=2).faults == Fault.DRIVE
     drive.beats = True
     bench.rig.chip.run_for(0.4)

@@ -214,6 +214,18 @@ def test_a_silent_host_is_safe_within_two_periods_of_the_step_that_it_fed(board)
     assert_latched(bench, Fault.SILENT_HOST)
 
 
+@pytest.mark.parametrize("timeout", [1, 2])
+def test_a_silent_host_counted_from_its_last_frame(timeout):
+    bench = Bench(rig := new_rig("stm32f103", "hosted"))
+    bench.loop.arm(Command.ARM, timeout, NOTHING)
+    for _ in range(5):
+        bench.loop.feed(NO_OUTPUTS, np.array([8000, 0]))
+        bench.next_step()
+        assert is_at(rig, AT_8)
+    bench.loop.feed(NO_OUTPUTS, np.array([8000, 0]))  # Just after a step: the longest wait.
+    assert seconds_until_safe(rig) == pytest.approx((timeout + 1) * PERIOD, rel=0.01)
+
+
 @each_board
 def test_host_inputs_move_nothing_until_armed_and_fed_again(board):
     rig = new_rig(board, "hosted")
