@@ -103,6 +103,13 @@ class Channels:
         made = Actuator(binding, signal, where, integer_scale(line, low, high, signal.name), output)
         if binding.canopen == TARGET_VELOCITY and made.safe:
             raise InputError(f"{signal.name!r} is a drive's velocity, so its safe value must be 0")
+        codes = (signal.low, signal.high, signal.default)
+        if signal.low < signal.high and len({made.scale.at(code) for code in codes}) == 1:
+            raise InputError(
+                f"{signal.name!r} runs from {signal.in_units(signal.low):g} to "
+                f"{signal.in_units(signal.high):g}, so with this `value` its {binding.kind} would "
+                "never change. `value` is in the output's own unit"
+            )
         return made
 
     def _per_raw(self, kind: str) -> float:
@@ -132,8 +139,14 @@ class Channels:
 
     def _valid(self, binding: InputBinding, signal: Signal) -> tuple[int, int]:
         low, high = sorted(binding.valid or (-math.inf, math.inf))
+        line = calibration(binding)
+        beyond_rails = binding.adc and binding.valid and not 0 <= low <= high <= SUPPLY_VOLTS
+        if beyond_rails or high < min(line.x) or low > max(line.x):
+            volts = f": volts at the pin, from 0 to {SUPPLY_VOLTS:g}" if binding.adc else ""
+            raise InputError(
+                f"valid for {signal.name!r} must overlap raw, and is in its units{volts}"
+            )
         if binding.adc and not binding.valid:
-            line = calibration(binding)
             ends = [line.inverse.at(signal.in_units(code)) for code in (signal.low, signal.high)]
             if min(*ends, *line.x) >= 2 * RAIL_VOLTS:
                 low = RAIL_VOLTS
