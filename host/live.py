@@ -13,6 +13,7 @@ from codegen.arrays import Ints
 from codegen.errors import CheckError, InputError
 from codegen.host.link import ArmedError, LinkError
 from codegen.host.loop import Loop, Snapshot
+from codegen.host.parameters import check_parameters
 from codegen.program.program import Program
 from codegen.program.signals import Signal, decode, defaults, encode, limits
 from codegen.program.status import INVALID_CODE
@@ -179,15 +180,8 @@ class Live:
 
     def _parameter_codes(self, given: Mapping[str, float], others: Ints) -> Ints:
         signals = self.program.parameters
-        names = [signal.name for signal in signals]
-        for name, value in given.items():
-            if name not in names:
-                raise InputError(
-                    f"unknown parameter {name!r}; there are {', '.join(names) or 'none'}"
-                )
-            if math.isnan(value):
-                raise InputError(f"the parameter {name!r} is NaN")
-        return np.where([name in given for name in names], _encoded(signals, given), others)
+        check_parameters(signals, given)
+        return np.where([s.name in given for s in signals], _encoded(signals, given), others)
 
     def _checked(self, given: Mapping[str, float]) -> dict[str, float]:
         is_driven = self._armed == Mode.DRIVEN

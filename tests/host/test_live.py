@@ -82,6 +82,17 @@ def test_the_controller_runs_on_the_hosts_inputs(project, rig):
     assert rig.is_safe
 
 
+def test_a_gain_outside_its_range_never_reaches_the_machine(project, rig):
+    with project.live(port=rig.port) as live:
+        with pytest.raises(InputError, match="'gain' is set to 200, outside its range"):
+            live.arm({"gain": 200})
+        assert live.read().mode == Mode.DISARMED
+        live.arm({"gain": 2})
+        with pytest.raises(InputError, match="outside its range"):
+            live.set_parameters({"gain": math.inf})
+        assert live.step(setpoint=20).outputs["valve"] == pytest.approx(20, abs=0.1)
+
+
 def test_driven_outputs_are_held_to_their_range(project, rig):
     with project.live(port=rig.port, readings=["flow"]) as live:
         live.drive()

@@ -83,6 +83,11 @@ def test_a_parameter_takes_effect(project):
     assert project.simulate(parameters={"ki": 0}, save=False).metrics["error"] > 10
 
 
+def test_a_parameter_outside_its_range_is_refused(project):
+    with pytest.raises(InputError, match="'ki' is set to -1, outside its range of 0 to"):
+        project.simulate(parameters={"ki": -1}, save=False)
+
+
 @pytest.mark.parametrize("target", ["lpc1768", "scl"])
 def test_a_target_gives_the_interpreters_trace(project, target, monkeypatch):
     monkeypatch.setattr("codegen.api.equipment.simulate.TARGET_STEPS", 50)

@@ -15,6 +15,7 @@ from codegen.api.predicting import parameter_values
 from codegen.api.user_code import user_module
 from codegen.errors import InputError
 from codegen.files import write_atomically
+from codegen.host.parameters import check_parameters
 from codegen.host.simulation.plant import Plant
 from codegen.host.simulation.record import FOLDER, PLOT, RECORD, TRACE, SimulationRecord, Source
 from codegen.host.simulation.steppers import FloatStepper, IntegerStepper, LinkStepper, Stepper
@@ -91,6 +92,7 @@ def simulate(
     sources: list[str] = []
     with loaded_plant(project, sources) as plant:
         program = project.program
+        check_parameters(program.parameters, parameters)
         values = parameter_values(program, parameters)
         parts: list[Trace] = []
         if pins:
