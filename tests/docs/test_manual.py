@@ -21,7 +21,7 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.rel
 def follow(page):
     """Saves each block that names a file, and runs each Python block and `codegen` command."""
     outcomes = {}
-    text = (ROOT / page).read_text(encoding="utf-8")
+    text = (ROOT / page).read_text(encoding="utf-8").replace("\\\n", " ")
     for language, file, block in re.findall(r"^```(\w+) ?(\S*)\n(.*?)^```", text, re.M | re.S):
         if file or language == "python":
             Path(file or "block.py").write_text(block, encoding="utf-8")
@@ -51,6 +51,14 @@ def test_the_tutorial_gives_what_it_says(elsewhere):
 def test_the_api_example_runs(elsewhere):
     project = follow("docs/api.md")["python"]["project"]
     assert project.predict([[300, 2]]).outputs[0, 0] == pytest.approx(32, abs=0.2)
+
+
+@pytest.mark.needs("arm-none-eabi-gcc")
+def test_the_pages_on_committed_code_run(elsewhere):
+    assert "Up to date" in follow("docs/continuous-integration.md")["emit"].err
+    outcomes = follow("docs/own-firmware.md")
+    assert re.search(r"^c +\d{4} +0 .*\(m4\)", outcomes["verify"].out, re.M)
+    assert Path("firmware/press/press_self_test.c") in outcomes["python"]["files"]
 
 
 @each_page
