@@ -18,10 +18,10 @@ from support.programs import random_program, trial_rows
 
 from codegen.api.code import verified
 from codegen.api.create import import_project, new_example
-from codegen.api.learning.fitting import FittedModels, imported
-from codegen.api.project import Project
 from codegen.api.equipment.simulate import current_simulation
+from codegen.api.learning.fitting import FittedModels, imported
 from codegen.api.learning.tables import read_rows
+from codegen.api.project import Project
 from codegen.emit.files import emit_files
 from codegen.errors import CodegenError
 from codegen.graph.system import System
