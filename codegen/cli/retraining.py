@@ -51,8 +51,8 @@ def compare(
     changes = "; ".join(found.interface_changes)
     say(f"Old {found.old_hash[:8]}, new {found.new_hash[:8]}.")
     say(f"The interface differs: {changes}." if changes else "The interface is the same.")
-    for change in found.limit_changes:
-        say(change)
+    for moved in found.limit_changes:
+        say(moved)
 
 
 @app.command()
