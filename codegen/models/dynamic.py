@@ -12,11 +12,14 @@ from codegen.graph.value import Operand, Value
 from codegen.models.identify import Candidate, Identification
 from codegen.models.jobs import Report, part
 from codegen.models.narx import FEEDBACK_LIMIT, origins
+from codegen.models.rest import from_rest, resting_points
 from codegen.models.scaling import Scaling
 from codegen.models.scores import HOLDOUT, TRAINING_ROWS, Outcome
 from codegen.models.settings import ModelSettings
 
 SATURATED_SHARE = 0.02
+REST_LAGS = 3
+"""For finding where a run rested, while the lags are still to be chosen."""
 
 
 def train_dynamic(
@@ -45,18 +48,23 @@ def train_dynamic(
             f"{len(np.unique(origin))} runs: look at the run column and the filters"
         )
 
+    lags = settings.lags if isinstance(settings.lags, int) else REST_LAGS
+    points = resting_points(u[:split], y[:split], origin[:split], lags)
+    u, y, origin, places = from_rest(u, y, origin, points)
+
     def identify(rows: int, report: Report) -> tuple[Candidate, Floats]:
-        stops = _stops(u[:rows], y[:rows])
-        problem = Identification(settings, u[:rows], y[:rows], origin[:rows], stops, seed)
+        stops, end = _stops(u[places[:rows]], y[places[:rows]]), places[rows - 1] + 1
+        problem = Identification(settings, u[:end], y[:end], origin[:end], stops, seed)
         return problem.best(report), stops
 
     scored = final = identify(split, part(report, 0, 2 if share else 1))
     if share:
-        final = identify(len(y), part(report, 1, 2))
-    rows = np.arange(split if share else 0, len(y))
-    predicted = after.undo(scored[0].run(u, y, origin, scored[1]))[rows]
+        final = identify(len(outputs), part(report, 1, 2))
+    rows = np.arange(split if share else 0, len(outputs))
+    predicted = after.undo(scored[0].run(u, y, origin, scored[1]))[places[rows]]
     held_out = f"the last {100 * share:g} % held out" if share else TRAINING_ROWS
-    states = _delays(final[0].model.lags, inputs[0], outputs[0], before, after, variables, results)
+    start = (before.undo(u[0]), after.undo(y[0])) if 0 in points else (inputs[0], outputs[0])
+    states = _delays(final[0].model.lags, *start, before, after, variables, results)
     system = _system(*final, before, after, variables, results, states)
     return Outcome(system, rows, predicted, f"running free, {held_out}")
 
@@ -97,7 +105,9 @@ def _delays(
             unit=results[k].unit,
             low=after.middle[k] - reach[k],
             high=after.middle[k] + reach[k],
-            default=first_outputs[k],
+            default=np.clip(
+                first_outputs[k], after.middle[k] - reach[k], after.middle[k] + reach[k]
+            ),
         )
         for k in after.varying
     ]
