@@ -28,7 +28,11 @@ def report(label, figures):
 def predictive(folder, horizon):
     from support.search import enumerate_plainly, random_inputs, with_plain_program
 
-    project, law = new_example(folder, "actuator"), folder / "controller.py"
+    new_example(folder, "actuator")
+    law, settings = folder / "controller.py", folder / "codegen.toml"
+    if horizon > 3:  # With bindings, the period check refuses it.
+        settings.write_text(settings.read_text().partition("[boards.")[0])
+    project = Project(folder)
     law.write_text(law.read_text().replace("HORIZON = 3", f"HORIZON = {horizon}"))
     start = time.process_time()
     _, plain = with_plain_program(project.train)
