@@ -98,6 +98,18 @@ def test_each_driver_follows_its_calibration(board):
     assert rig.chip.pins.pwm_hz(rig.wiring.actuators[0].pin) == pytest.approx(2000, rel=1e-3)
 
 
+def test_an_output_in_stages_is_read_back_from_its_pins(tmp_path):
+    entry = bindings("lpc1768")
+    entry["outputs"][0]["value"], entry["outputs"][-1]["value"] = (0, 5), (5, 10)
+    wiring = wired("lpc1768", entry)
+    image = build_wired(wiring, tmp_path).bin.read_bytes()
+    bench = running(rig := Rig(wiring, image, symbols=None))
+    for level in (0, 1, 4, 5, 9):
+        rig.sense({"level": level})
+        bench.next_step()
+        assert rig.outputs()["flow"] == pytest.approx(level, abs=0.015)
+
+
 @each_board
 def test_the_timer_starts_one_step_in_each_period(board):
     bench = running(rig := new_rig(board))

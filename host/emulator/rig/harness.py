@@ -4,7 +4,7 @@ It works from the calibration as the user wrote it, in floats, and not from the 
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from codegen.host.emulator.boards import CHIPS
 from codegen.host.emulator.boards.outside import Mcp2515Wires
@@ -13,9 +13,22 @@ from codegen.host.emulator.rig.drive import EmulatedDrive
 from codegen.host.wiring import Actuator, Sensor, Wiring
 from codegen.host.wiring.channels import ANY_INTEGER, FULL_SCALE, calibration
 from codegen.host.wiring.drive import Object
+from codegen.program.signals import Signal
 
 World = Callable[[dict[str, float]], dict[str, float]]
 """One period of a machine: from the outputs to the sensors, by name and in units."""
+
+
+def _joined(signal: Signal, pins: Sequence[tuple[Actuator, float]]) -> float:
+    """Of an output that is split over several pins, the value that best explains them all."""
+
+    def misfit(value: float) -> float:
+        return sum(
+            abs(sorted([*calibration(actuator.binding).y, value])[1] - measured)
+            for actuator, measured in pins
+        )
+
+    return min((value for _, value in pins), key=misfit, default=signal.in_units(signal.default))
 
 
 class Rig:
@@ -60,14 +73,13 @@ class Rig:
 
     def outputs(self) -> dict[str, float]:
         """The bound outputs. One that nothing drives counts as safe, as its resistor makes it."""
-        values: dict[str, float] = {}
+        driven: dict[str, list[tuple[Actuator, float]]] = {}
         for actuator in self.wiring.actuators:
-            signal, value = actuator.signal, self.measure(actuator)
-            safe = signal.in_units(signal.default)
-            # Of an output that is split over several pins, those at rest say nothing.
-            options = values.get(signal.name, safe), safe if value is None else value
-            values[signal.name] = max(options, key=lambda option: abs(option - safe))
-        return values
+            pins = driven.setdefault(actuator.signal.name, [])
+            if (value := self.measure(actuator)) is not None:
+                pins.append((actuator, value))
+        bound = (signal for signal in self.wiring.outputs if signal.name in driven)
+        return {signal.name: _joined(signal, driven[signal.name]) for signal in bound}
 
     def measure(self, actuator: Actuator) -> float | None:
         """None while nothing drives it."""
