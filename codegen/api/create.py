@@ -17,12 +17,14 @@ from codegen import examples
 from codegen.api.learning.tables import column_of, read_rows
 from codegen.api.project import Project
 from codegen.api.scaffold import scaffold
+from codegen.arrays import Floats
 from codegen.data.table import read_table
 from codegen.data.units import clash, name_and_unit
 from codegen.data.write import write_csv
 from codegen.emit.identifiers import check_name
 from codegen.errors import InputError
 from codegen.files import write_atomically
+from codegen.graph.system import Variable
 from codegen.project.settings import FILE, read_settings, validate
 
 EXAMPLES = Path(examples.__file__).parent
@@ -181,6 +183,8 @@ def import_project(
         raise InputError("each range needs a low and a high end")
     with _staged(Path(folder)) as scratch:
         system = import_model(model, box[0], box[1], rows, names, input_scaling, output_scaling)
+        if rows is not None:
+            _refuse_rows_outside(system.inputs, rows)
         entry: dict[str, Any] = {"imported": IMPORTED, "inputs": [v.name for v in system.inputs]}
         entry["outputs"] = list(outputs or (result.name for result in system.outputs))
         write_atomically(scratch / IMPORTED, system.model_dump_json().encode())
@@ -206,6 +210,15 @@ def import_project(
         )
         Project(scratch).train()
     return Project(folder)
+
+
+def _refuse_rows_outside(inputs: Sequence[Variable], rows: Floats) -> None:
+    for each, low, high in zip(inputs, rows.min(axis=0), rows.max(axis=0), strict=True):
+        if low < each.low or high > each.high:
+            raise InputError(
+                f"the rows of {each.name!r} run from {low:.9g} to {high:.9g}, outside its range "
+                f"{each.low:.9g}:{each.high:.9g}. Widen the range, or take those rows out"
+            )
 
 
 def _input_rows(

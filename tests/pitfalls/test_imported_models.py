@@ -111,3 +111,10 @@ def test_inputs_get_finer_codes_where_their_rounding_would_miss_the_tolerance(tm
 def test_a_range_that_no_double_can_scale_is_refused(end, tmp_path):
     outcome = codegen("import", steep(tmp_path), "-o", tmp_path / "m", f"--range=0:{end}", expect=2)
     assert "another unit" in outcome.err
+
+
+def test_rows_outside_the_range_are_refused_in_the_users_own_terms(tmp_path):
+    (tmp_path / "data.csv").write_text("speed\n0\n3\n")
+    arguments = "-o", tmp_path / "m", "--data", tmp_path / "data.csv", "--range=0:1"
+    outcome = codegen("import", steep(tmp_path), *arguments, expect=2)
+    assert "'speed' run from 0 to 3, outside its range 0:1" in outcome.err
