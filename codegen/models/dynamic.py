@@ -63,8 +63,8 @@ def train_dynamic(
     rows = np.arange(split if share else 0, len(outputs))
     predicted = after.undo(scored[0].run(u, y, origin, scored[1]))[places[rows]]
     held_out = f"the last {100 * share:g} % held out" if share else TRAINING_ROWS
-    start = (before.undo(u[0]), after.undo(y[0])) if 0 in points else (inputs[0], outputs[0])
-    states = _delays(final[0].model.lags, *start, before, after, variables, results)
+    u0, y0 = (before.undo(u[0]), after.undo(y[0])) if 0 in points else (inputs[0], outputs[0])
+    states = _delays(final[0].model.lags, u0, y0, before, after, variables, results)
     system = _system(*final, before, after, variables, results, states)
     return Outcome(system, rows, predicted, f"running free, {held_out}")
 
