@@ -127,7 +127,7 @@ def _limits(low: ArrayLike, high: ArrayLike, box: Floats) -> Floats:
     except ValueError as error:
         raise InputError(f"give one limit, or {box.shape[1]}, for low and for high") from error
     if not (limits[0] <= limits[1]).all():
-        raise InputError(f"the lower limits {low} are not below the upper limits {high}")
+        raise InputError(f"the lower limits {low!s} are not below the upper limits {high!s}")
     # Predictions are held to the range between steps, so a limit beyond it could never be seen.
     outside = np.isfinite(limits) & ((limits < box[0]) | (limits > box[1]))
     for side, i in np.argwhere(outside):
