@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from codegen.arrays import Floats, Ints
+from codegen.data.neighbours import nearest_rows
 from codegen.graph.build import approximate
 from codegen.graph.kernels import rbf_sum
 from codegen.graph.value import Value
@@ -138,8 +138,7 @@ class _Search:
 
 def _with_midpoints(rows: Floats) -> Floats:
     rows = np.unique(rows, axis=0)
-    ranks = list(range(1, min(NEIGHBOURS + 1, len(rows)) + 1))
-    _, nearest = KDTree(rows).query(rows, ranks)
+    nearest = nearest_rows(rows, NEIGHBOURS + 1)
     midpoints = (rows[:, np.newaxis] + rows[nearest]) / 2
     return np.unique(midpoints.reshape(-1, rows.shape[1]), axis=0)
 

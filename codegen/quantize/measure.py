@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from codegen.arrays import Bools, Floats, Ints
+from codegen.data.neighbours import nearest_rows
 from codegen.graph import nodes
 from codegen.graph.evaluate import evaluate, node_values
 from codegen.graph.system import System
@@ -43,8 +43,7 @@ def between(points: Floats, fill: int, rng: np.random.Generator) -> Floats:
         return np.vstack([(points[1:] + points[:-1]) / 2, np.linspace(points[0], points[-1], fill)])
     found = []
     for unit in (1.0, np.maximum(np.ptp(points, axis=0), 1e-300)):
-        count = min(NEIGHBOURS + 1, len(points))
-        nearest = np.asarray(KDTree(points / unit).query(points / unit, count)[1])[:, 1:]
+        nearest = nearest_rows(points / unit, NEIGHBOURS + 1)[:, 1:]
         found.append((points + points[nearest[:, 0]]) / 2)
     start = rng.integers(len(points), size=fill)
     stop = nearest[start, rng.integers(nearest.shape[1], size=fill)]
