@@ -180,7 +180,8 @@ def loop(
         return clip(following, low[1:split], high[1:split], Status.SATURATED)
 
     graph = trace(iterate, low, high)
-    node = nodes.Loop(size=start.size, body=graph, count=count, tolerance=tolerance)
+    allowed = None if tolerance is None else np.asarray(tolerance, dtype=float)
+    node = nodes.Loop(size=start.size, body=graph, count=count, tolerance=allowed)
     return Value(
         node, [clip(join([start, given]), low[1:], high[1:], Status.SATURATED)], start.shape
     )

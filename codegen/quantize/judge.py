@@ -36,7 +36,7 @@ class FreeRuns:
             outputs, states, _ = interpreter.step(program, inputs, parameters, given)
             errors = abs(decode(program.outputs, outputs) - self._expected[rows])
             worst = np.maximum(worst, errors.max(axis=0))
-        return worst / self._tolerance
+        return np.asarray(worst / self._tolerance)
 
 
 class Judge:
