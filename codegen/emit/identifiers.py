@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from anyascii import anyascii
+
 from codegen.errors import InputError
 from codegen.plc.names import is_reserved as is_reserved_in_scl
 from codegen.program.program import Program
@@ -58,8 +60,7 @@ def check_name(name: str) -> str:
 
 def comment(text: str) -> str:
     """One line of ASCII that cannot end, open or continue a comment in any of our languages."""
-    line = " ".join(text.split()).encode("ascii", "namereplace").decode()
-    line = re.sub(r"\\N\{([^}]*)\}", lambda match: f"<{match[1].lower()}>", line)
+    line = anyascii(" ".join(text.split()))
     line = re.sub(r"[^ -~]|\\", "_", line)
     return re.sub(r"(?<=[/(])(?=[*/])|(?<=\*)(?=[/)])|(?<=\?)(?=\?)", " ", line)
 

@@ -131,9 +131,14 @@ def _output(result: Result, span: float, low: float, high: float, old: Output | 
         # Ranges are rounded inwards, so one that reaches less than a code further is the same.
         if least - old.scale < low and high < most + old.scale and least <= most:
             low, high = least, most
-    safe = min(max(0.0, low), high) if result.safe is None else result.safe
-    low, high = min(low, safe), max(high, safe)
     fine = _decimal(min(span / OUTPUT_COUNTS, tolerance / COUNTS_PER_TOLERANCE))
+    safe = result.safe
+    if safe is None:
+        # The limits decide, not the model, so that retraining does not move it.
+        safe = max(min(0.0, result.high or 0.0), result.low or -math.inf)
+        if max(high - safe, safe - low) > CODE_PEAK / 10 * (result.resolution or fine):
+            safe = min(max(safe, low), high)
+    low, high = min(low, safe), max(high, safe)
     scale = result.resolution or max(fine, 10 * _decimal((high - low) / CODE_PEAK or fine / 10))
     if old and _holds(old, low, high):
         scale, offset = old.scale, old.offset

@@ -91,6 +91,15 @@ def test_each_output_has_its_own_scale():
     assert (worst <= [0.095, 0.00628, 0.001]).all()
 
 
+@pytest.mark.parametrize(
+    ("offset", "limits", "safe"),
+    [(1000, {}, 0), (-50, {}, 0), (5, {"low": 2}, 2), (-5, {"high": -2}, -2), (1e9, {}, 1e9)],
+)
+def test_the_safe_value_follows_from_the_limits_alone_where_it_can(offset, limits, safe):
+    program = quantize(system_of(lambda x: x + offset, (0, 1), **limits), None, "p")
+    assert respond(program, [np.nan, 0.5])[0][:, 0].tolist() == [safe, offset + 0.5]
+
+
 def test_inputs_out_of_range_give_the_end_value():
     program = quantize(system_of(lambda x: 2 * x, (273, 373)), None, "p")
     outputs, status = respond(program, [373, 400, 1e12])
