@@ -144,6 +144,12 @@ class Value:
     def __ge__(self, other: Operand) -> Value:
         return ~(self < other)
 
+    def __eq__(self, other: object) -> bool:
+        """Python's own answer, here and for `!=`, would be a constant that passes unnoticed."""
+        raise InputError("signals are rounded, so == and != are refused: write abs(a - b) < 0.5")
+
+    __hash__ = object.__hash__
+
     def __invert__(self) -> Value:
         return 1.0 - self
 

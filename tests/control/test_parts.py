@@ -116,6 +116,8 @@ def test_clip_between_signals_and_the_extremes_of_a_vector():
         (lambda c, x: control.low_pass(c, "f", x, x), "above 0"),
         (lambda c, x: control.rate_limit(c, "r", x, -1), "rise must not be negative"),
         (lambda c, x: control.delay(c, "d", x, 0.5), "whole number"),
+        (lambda c, x: control.where(x == 1, 2, 3), "== and != are refused"),
+        (lambda c, x: (x > 0) & (1 - x != 0), "== and != are refused"),
         (lambda c, x: control.dead_band(x, -1), "not below"),
         (lambda c, x: control.damped_least_squares(np.eye(1), x, 0), "above 0"),
         (lambda c, x: control.damped_least_squares(np.eye(2), x, 1), "does not fit"),
