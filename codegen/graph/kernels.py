@@ -9,15 +9,26 @@ from codegen.arrays import Floats
 from codegen.graph.build import clip, function, join
 from codegen.graph.value import Value, as_value
 
+VANISHING = -40.0
+LARGEST_CANCELLING = 1e4
+"""Beyond this, 32 bits cannot hold an exponent's terms, and each difference is squared instead."""
+
 
 def squared_distances(
     x: Value, centres: Floats, lengths: Floats | float = 1.0, factor: float = 1.0
 ) -> Value:
-    """factor * |(x - centres[i]) / lengths|^2 for each i."""
+    """factor * |(x - centres[i]) / lengths|^2 for each i.
+
+    A negative factor is for an exponential, so a result below `VANISHING` may be given as any such.
+    """
     # |z - c|^2 = |z|^2 - 2 z.c + |c|^2 leaves one product per centre and input. Taking z from the
     # middle of the centres keeps those terms small.
     middle = (centres.min(axis=0) + centres.max(axis=0)) / 2
     z, c = ((x - middle) / lengths).named("scaled"), (centres - middle) / lengths
+    if -factor * (c * c).sum(axis=1).max() > LARGEST_CANCELLING:
+        reach = math.sqrt(VANISHING / factor)
+        offsets = clip((z - c).named("offsets"), -reach, reach)
+        return (factor * (offsets * offsets).named("squares").sum(axis=1)).named("distances")
     radius = (z * z).named("squares").sum().named("radius")
     distances = factor * (radius - 2 * c @ z + (c * c).sum(axis=1))
     # The clip changes no real value. It tells the quantiser what intervals cannot see.

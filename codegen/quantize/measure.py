@@ -137,3 +137,11 @@ def worst_points(plan: Plan, program: Program, trial: Trial, rounds: int) -> Flo
         return errors[np.arange(len(points)), who % outputs]
 
     return climb(heights, trial.points[starts.ravel()], plan.graph.low, plan.graph.high, rounds)[0]
+
+
+def around(plan: Plan, points: Floats, count: int) -> Floats:
+    """Points scattered near these. Rounding errors are noise, whose peaks a climb steps over."""
+    rng, low, high = np.random.default_rng(0), plan.graph.low, plan.graph.high
+    distance = 10 ** rng.uniform(-4, -1, (count, 1)) * (high - low)
+    moved = rng.choice(points, count) + distance * rng.normal(size=distance.shape)
+    return np.asarray(np.clip(moved, low, high))

@@ -94,7 +94,8 @@ def _choose(plan: Plan, judge: Judge, headroom: float, earlier: Choices | None =
 
 def _examine(plan: Plan, program: Program, box: Floats, region: Floats | None) -> list[Finding]:
     whole_box = Trial(plan, np.vstack([box, plan.surveys[id(plan.graph)].extremes]))
-    peaks = Trial(plan, measure.worst_points(plan, program, whole_box, rounds=12))
+    climbed = measure.worst_points(plan, program, whole_box, rounds=12)
+    peaks = Trial(plan, np.vstack([climbed, measure.around(plan, climbed, len(box))]))
     trials = [(whole_box, region is None), (peaks, region is None)]
     trials += [] if region is None else [(Trial(plan, region), True)]
     return [Finding(trial.points, trial.errors(program), due) for trial, due in trials]

@@ -53,6 +53,11 @@ def test_the_fitted_gamma(gamma, tmp_path):
     matching(make_pipeline(MinMaxScaler(), SVR(gamma=gamma)).fit(PLANT, YIELD), PLANT, tmp_path)
 
 
+@pytest.mark.parametrize("gamma", ["scale", "auto", 0.3])
+def test_the_fitted_gamma_on_unscaled_inputs_where_each_kernel_is_a_spike(gamma, tmp_path):
+    matching(SVR(gamma=gamma).fit(PLANT[:60], YIELD[:60]), PLANT[:60], tmp_path)
+
+
 @pytest.mark.parametrize(
     ("kernel", "shape"), [(kernels.RBF(2), (-1,)), (kernels.Matern(2), (-1, 1))]
 )
