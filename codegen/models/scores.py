@@ -1,14 +1,18 @@
 """Which rows are held out, and how well a model predicts them."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from codegen.arrays import Floats, Ints, Record
 from codegen.errors import InputError
-from codegen.graph.system import System
 from codegen.models.settings import ModelSettings
+
+if TYPE_CHECKING:
+    from codegen.graph.system import System
 
 CROSS_VALIDATE_BELOW = 500
 FOLDS = 5

@@ -15,9 +15,17 @@ if TYPE_CHECKING:
     from codegen.host.simulation.run import Run
     from codegen.host.simulation.trace import Trace
 
-TABLE = np.genfromtxt(
-    Path(__file__).with_name("press_training.csv"), delimiter=",", names=True, encoding="utf-8-sig"
+TABLE, TRIAL = (
+    np.genfromtxt(Path(__file__).with_name(name), delimiter=",", names=True, encoding="utf-8-sig")
+    for name in ("press_training.csv", "press_trial.csv")
 )
+INSIDE = TRIAL[1:18]
+PAPER = {
+    "mean_displacement_error_mm": abs(INSIDE["measured_mm"] - INSIDE["target_mm"]).mean(),
+    "worst_displacement_error_mm": abs(INSIDE["measured_mm"] - INSIDE["target_mm"]).max(),
+    "mean_force_error_n": abs(INSIDE["measured_force_n"] - INSIDE["published_force_n"]).mean(),
+}
+"""The paper's trial inside its training range. It ran on the real press, a harder test."""
 TARGETS_MM = (2.0, 4.0, 6.0, 8.0, 10.0, 12.0, 5.0)
 STEPS_EACH = 20
 LAG = 0.4

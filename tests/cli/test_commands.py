@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -198,3 +200,19 @@ def test_a_kill_while_storing_leaves_a_whole_folder(tmp_path, monkeypatch, survi
             assert survived < 4
     assert store.exists()
     assert {p.name: p.read_bytes() for p in store.folder.iterdir()} == version(3 if survived else 2)
+
+
+def test_emitting_loads_no_heavy_library(project):
+    command = [
+        sys.executable,
+        "-X",
+        "importtime",
+        "-m",
+        "codegen",
+        "emit",
+        project,
+        "-t",
+        "lpc1768",
+    ]
+    imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
+    assert "jinja2" in imported and not {"scipy", "sklearn", "torch", "onnx"} & set(imported)
