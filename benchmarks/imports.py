@@ -90,6 +90,9 @@ def try_model(path: Path, float_only: bool) -> bool:
         seconds, errors = time.perf_counter() - start, project.predict(points).outputs - exact
         used = (np.abs(errors) / [output.tolerance for output in project.program.outputs]).max()
         print(f"; project {seconds:.0f} s; {used:.2f} of the tolerance", end="", flush=True)
+        stated = project.program.outputs
+        ratio = max((output.error_bound or np.inf) / output.error_measured for output in stated)
+        print(f"; bound {ratio:.2g} times the worst error", end="", flush=True)
         verification = project.verify()
     for each in verification.targets:
         print(f"; {each.target} {each.fault or 'equal'}", end="")

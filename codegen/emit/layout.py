@@ -1,7 +1,6 @@
 """Renders the templates, and wraps generated lines."""
 
 import textwrap
-from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 
@@ -25,10 +24,6 @@ def wrapped(text: str, indent: str = "", hanging: str | None = None) -> list[str
         break_long_words=False,
         break_on_hyphens=False,
     )
-
-
-def indented(lines: Iterable[str], indent: str) -> list[str]:
-    return [indent + line if line else line for line in lines]
 
 
 def _remark(text: str, lead: str) -> str:

@@ -11,7 +11,6 @@ from codegen.project.settings import FILE
 
 if TYPE_CHECKING:
     from codegen.api.project import Project
-    from codegen.host.emulator import Server
     from codegen.host.emulator.rig import Rig, World
     from codegen.host.wiring import Wiring
 
@@ -43,9 +42,3 @@ def wired_device(project: Project, target: str, world: World, image: bytes | Non
     rig = rig_maker(project, target, image)()
     rig.world = world
     return rig
-
-
-def emulate_wired(project: Project, target: str, world: World) -> Server:
-    from codegen.host.emulator import Server
-
-    return Server(wired_device(project, target, world))
