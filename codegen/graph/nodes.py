@@ -31,11 +31,13 @@ def _read_matrix(value: Any) -> csr_array:
     matrix: Any
     if isinstance(value, dict):
         stored = _StoredMatrix(**value)
+        # SciPy trusts these, and writes outside its arrays where they are wrong.
+        starts = np.r_[0, stored.row_starts, len(stored.values)]
+        if (starts[1:] < starts[:-1]).any() or starts[-2] != starts[-1]:
+            raise ValueError("the rows of a matrix are out of order")
         parts = stored.values, stored.columns, stored.row_starts
         matrix = csr_array(parts, shape=stored.shape, dtype=float)
         matrix.check_format()
-        if (np.diff(stored.row_starts) < 0).any():
-            raise ValueError("the rows of a matrix are out of order")
     elif isinstance(value, np.ndarray) or issparse(value):
         matrix = csr_array(cast(Any, value), dtype=float, copy=True)
     else:

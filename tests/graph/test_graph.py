@@ -89,6 +89,20 @@ def test_enclosures_hold_every_value(seed):
             assert (value >= least[box] - 1e-9).all() and (value <= most[box] + 1e-9).all()
 
 
+@pytest.mark.parametrize(
+    "starts", [[0, 2, -(2**63)], [0, 2, 0], [0, 9, 3], [0, 1, 2], [0, 2, 2**62]]
+)
+def test_a_stored_matrix_with_wrong_rows_is_refused(starts):
+    matrix = {
+        "shape": [2, 2],
+        "row_starts": starts,
+        "columns": [0, 1, 0],
+        "values": [1.0, 2.0, 3.0],
+    }
+    with pytest.raises(ValueError, match="out of order"):
+        nodes.Affine(size=2, weights=matrix, bias=[0.0, 0.0])
+
+
 def shapes(graph):
     return [n.weights.shape for n in simplify(graph).nodes if isinstance(n, nodes.Affine)]
 
