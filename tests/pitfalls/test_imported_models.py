@@ -123,3 +123,13 @@ def test_rows_outside_the_range_are_refused_in_the_users_own_terms(tmp_path):
     arguments = "-o", tmp_path / "m", "--data", tmp_path / "data.csv", "--range=0:1"
     outcome = codegen("import", steep(tmp_path), *arguments, expect=2)
     assert "'speed' run from 0 to 3, outside its range 0:1" in outcome.err
+
+
+def test_an_svr_with_1500_vectors_is_tables_and_a_loop(tmp_path):
+    rng = np.random.default_rng(1)
+    rows = rng.uniform(-1, 1, (1500, 3))
+    fitted = SVR(epsilon=0, tol=1e-4).fit(rows, rows.sum(axis=1) + rng.normal(size=1500))
+    assert len(fitted.support_) == 1500
+    project = matching(fitted, rows, tmp_path)
+    (verdict,) = project.verify("lpc1768", count=50).targets
+    assert (verdict.vectors, verdict.fault) == (50, "") and verdict.build.flash < 40_000

@@ -18,6 +18,8 @@ LARGEST_IMMEDIATE = 4095
 """A larger weight takes a second addition."""
 MOST_LARGE_WEIGHTS = 0.75
 """Beyond this share of them, the packed kernel is as fast."""
+TALL_ROWS, THIN_COLUMNS = 384, 16
+"""A layer this tall and thin, such as a kernel machine's, gains a tenth for 5 times the flash."""
 
 
 class Shape(NamedTuple):
@@ -34,6 +36,8 @@ class Shape(NamedTuple):
 
 
 def pays(weights: Ints) -> bool:
+    if len(weights) > TALL_ROWS and weights.shape[1] < THIN_COLUMNS:
+        return False
     return bool((np.abs(weights) > LARGEST_IMMEDIATE).mean() <= MOST_LARGE_WEIGHTS)
 
 
