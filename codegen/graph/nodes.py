@@ -31,6 +31,8 @@ def _read_matrix(value: Any) -> csr_array:
     matrix: Any
     if isinstance(value, dict):
         stored = _StoredMatrix(**value)
+        if {stored.row_starts.ndim, stored.columns.ndim, stored.values.ndim} != {1}:
+            raise ValueError("the parts of a matrix must be flat lists")
         # SciPy trusts these, and writes outside its arrays where they are wrong.
         starts = np.r_[0, stored.row_starts, len(stored.values)]
         if (starts[1:] < starts[:-1]).any() or starts[-2] != starts[-1]:

@@ -1,7 +1,7 @@
 """A straight line through two points, and the integers with which a board evaluates it."""
 
 from fractions import Fraction
-from math import floor
+from math import floor, isfinite
 from typing import NamedTuple
 
 from codegen.errors import InputError
@@ -38,10 +38,13 @@ class Scale(NamedTuple):
 
 def integer_scale(line: Line, low: int, high: int, name: str) -> Scale:
     """Rounds to nearest. The gain's own rounding errs least midway between the two points."""
+    too_far = InputError(f"the calibration of {name!r} is far outside the signal's range")
+    if not all(map(isfinite, (*line.x, *line.y))) or line.x[0] == line.x[1]:
+        raise too_far
     (x0, x1), (y0, y1) = map(Fraction, line.x), map(Fraction, line.y)
     for shift in range(MOST_SHIFT, -1, -1):
         gain = round((y1 - y0) / (x1 - x0) * 2**shift)
         bias = floor((y0 + y1 + 1) / 2 * 2**shift - gain * (x0 + x1) / 2)
         if abs(gain) <= GAIN_LIMIT and abs(bias) <= BIAS_LIMIT:
             return Scale(bias, gain, low, high, shift)
-    raise InputError(f"the calibration of {name!r} is far outside the signal's range")
+    raise too_far

@@ -188,3 +188,11 @@ def test_the_press_with_its_loop_verifies_in_qemu(press, tmp_path):
         found = compare(link, press.program, press.vectors())
         assert Loop(link).read().step > first
     assert (found.vectors, found.mismatches) == (len(press.vectors().inputs), 0)
+
+
+@pytest.mark.parametrize(
+    "line", [((0, 1), (0, float("-inf"))), ((float("inf"), 1), (0, 1)), ((5, 5), (0, 1))]
+)
+def test_a_calibration_that_overflows_or_collapses_in_codes_is_refused(line):
+    with pytest.raises(InputError, match="far outside"):
+        integer_scale(Line(*line), -INT_MAX, INT_MAX, "s")

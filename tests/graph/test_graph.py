@@ -103,6 +103,14 @@ def test_a_stored_matrix_with_wrong_rows_is_refused(starts):
         nodes.Affine(size=2, weights=matrix, bias=[0.0, 0.0])
 
 
+@pytest.mark.parametrize("part", ["row_starts", "columns", "values"])
+@pytest.mark.parametrize("wrong", [1, [[1]]])
+def test_a_stored_matrix_is_made_of_flat_lists(part, wrong):
+    matrix = {"shape": [1, 2], "row_starts": [0, 1], "columns": [1], "values": [2.0]}
+    with pytest.raises(ValueError, match="flat lists"):
+        nodes.Affine(size=1, weights=matrix | {part: wrong}, bias=[0.0])
+
+
 def shapes(graph):
     return [n.weights.shape for n in simplify(graph).nodes if isinstance(n, nodes.Affine)]
 
