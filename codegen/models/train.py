@@ -19,9 +19,7 @@ from codegen.models.mlp import NetworkLearner
 from codegen.models.scaling import Scaling
 from codegen.models.scores import TRAINING_ROWS, Outcome, Plan, SampledScore, plan_scoring, score
 from codegen.models.settings import ModelSettings
-
-DEFAULT_TOLERANCE = 1e-3
-"""As a share of an output's span over the rows."""
+from codegen.quantize.interface import DEFAULT_TOLERANCE
 
 
 class Trained(NamedTuple):
