@@ -2,12 +2,14 @@
 
     python benchmarks/install.py [--skip-windows]
 
-The wheel is built from the sdist, and must hold every committed file of the product. pip needs
-its index, and the run about 1 GB of scratch space.
+The wheel is built from the sdist, and must hold every committed file of the product. After each
+kind of install, the new project's workflow is run on a clone of it, in an environment of its own.
+pip needs its index, and the run about 2 GB of scratch space.
 """
 
 import argparse
 import os
+import re
 import subprocess
 import sys
 import tomllib
@@ -30,6 +32,17 @@ def run(*command: str | Path, **options: object) -> str:
     return done.stdout
 
 
+def new_environment(folder: Path) -> Path:
+    """Its folder of scripts."""
+    venv.create(folder, with_pip=True)
+    return folder / ("Scripts" if os.name == "nt" else "bin")
+
+
+def alone(scripts: Path, folder: Path) -> dict[str, object]:
+    """Options for `run` with which the PATH holds the virtual environment alone."""
+    return {"cwd": folder, "env": os.environ | {"PATH": str(scripts), "PYTHONPATH": ""}}
+
+
 def check_contents(clone: Path, wheel: Path) -> None:
     committed = run("git", "-C", clone, "ls-files", *FOLDERS).splitlines()
     wanted = {f"codegen/{name.removeprefix('codegen/')}" for name in committed}
@@ -41,17 +54,37 @@ def check_contents(clone: Path, wheel: Path) -> None:
 
 
 def check_press(scripts: Path, folder: Path) -> None:
-    """The PATH holds the virtual environment alone."""
     folder.mkdir()
-    bare = {"cwd": folder, "env": os.environ | {"PATH": str(scripts), "PYTHONPATH": ""}}
+    bare = alone(scripts, folder)
     no_torch = "import importlib.util as u; assert not u.find_spec('torch')"
     run(scripts / "python", "-c", no_torch, **bare)
     run(scripts / "codegen", "new", "p", "--example", "press", **bare)
     print(run(scripts / "codegen", "run", "p", **bare), end="")
     run(scripts / "codegen", "emit", "p", "--target=c", "--cpu=m0", "-o", "p/code", **bare)
     run(scripts / "pytest", "p", "--junitxml=junit.xml", **bare)
-    cases = ElementTree.parse(folder / "junit.xml").iter("testcase")
-    print("pytest passed", *(case.get("name") for case in cases if not len(case)), flush=True)
+    print("pytest passed", *passed(folder / "junit.xml"), flush=True)
+
+
+def passed(junit: Path) -> list[str]:
+    cases = ElementTree.parse(junit).iter("testcase")
+    return [case.attrib["name"] for case in cases if not len(case)]
+
+
+def check_workflow(project: Path) -> None:
+    """Commits the project, and runs the workflow's own commands as a runner would."""
+    git = "git", "-C", project, "-c", "user.name=user", "-c", "user.email=user@example.org"
+    for command in (["init"], ["add", "."], ["commit", "--message=Add the project"]):
+        run(*git, *command)
+    with TemporaryDirectory() as runner:
+        checkout, scripts = Path(runner, "checkout"), new_environment(Path(runner, "venv"))
+        run("git", "clone", project, checkout)
+        workflow = (checkout / ".github/workflows/codegen.yml").read_text(encoding="utf-8")
+        for step in re.findall(r"- run: (.*)", workflow):
+            run(step, shell=True, **alone(scripts, checkout))
+        tests = passed(checkout / "build/junit.xml")
+    if tests != passed(project.with_name("junit.xml")):
+        sys.exit(f"FAILED: the workflow passed only {tests}")
+    print(f"The workflow passed the same {len(tests)} tests on a clone.", flush=True)
 
 
 def check_windows(python: Path, clone: Path, folder: Path) -> None:
@@ -67,23 +100,30 @@ def main() -> None:
     given = parser.parse_args()
     with TemporaryDirectory() as folder:
         scratch = Path(folder)
-        clone, scripts = (
-            scratch / "clone",
-            scratch / "venv" / ("Scripts" if os.name == "nt" else "bin"),
-        )
+        clone, scripts = scratch / "clone", new_environment(scratch / "venv")
         run("git", "clone", "--quiet", ROOT, clone)
-        venv.create(scripts.parent, with_pip=True)
         python = scripts / "python"
         install = python, "-m", "pip", "install", "--no-compile"
         run(*install, "build")
         run(python, "-m", "build", "--outdir", scratch, clone)
         (wheel,) = scratch.glob("*.whl")
         check_contents(clone, wheel)
-        for kind, source in (("wheel", wheel), ("git", f"git+{clone.as_uri()}")):
+        sources = {
+            "folder": [clone],
+            "editable": ["--editable", clone],
+            "wheel": [wheel],
+            "git": [f"git+{clone.as_uri()}"],
+        }
+        for kind, source in sources.items():
             print(f"From the {kind} install:", flush=True)
-            run(*install, source, cwd=scratch)
+            run(*install, *source, cwd=scratch)
             check_press(scripts, scratch / kind)
             run(python, "-m", "pip", "uninstall", "--yes", "codegen-control")
+            check_workflow(scratch / kind / "p")
+        archives = {path.read_bytes() for path in scratch.glob("*/p/.github/codegen.tar.gz")}
+        if len(archives) != 1:
+            sys.exit("FAILED: the project's copy of codegen depends on how it was installed")
+        print(f"Each install gave the project the same archive of {len(archives.pop()):,} bytes.")
         if not given.skip_windows:
             check_windows(python, clone, scratch / "windows")
 

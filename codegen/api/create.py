@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from codegen import examples
 from codegen.api.learning.tables import column_of, read_rows
+from codegen.api.own_source import shipped_files
 from codegen.api.project import Project
 from codegen.api.scaffold import scaffold
 from codegen.arrays import Floats
@@ -101,8 +102,8 @@ def new_example(folder: Location, example: str) -> Project:
     if example not in example_names():
         raise InputError(f"unknown example {example!r}: choose one of {', '.join(example_names())}")
     with _staged(Path(folder)) as scratch:
-        left_out = shutil.ignore_patterns("__pycache__", "build", "trained*")
-        shutil.copytree(EXAMPLES / example, scratch, ignore=left_out, dirs_exist_ok=True)
+        for path in shipped_files(EXAMPLES / example):
+            write_atomically(scratch / path.relative_to(EXAMPLES / example), path.read_bytes())
     return Project(folder)
 
 

@@ -1,36 +1,53 @@
-"""The files that put a new project under version control and continuous integration."""
+"""The files that put a project under version control and continuous integration."""
 
-import json
-from importlib import metadata
+import sys
 from pathlib import Path
 
+from codegen.api.own_source import installed, source_archive
 from codegen.emit.layout import render
-from codegen.version import VERSION
+from codegen.errors import InputError
+from codegen.files import write_atomically
+from codegen.project.settings import FILE
 
-DISTRIBUTION = "codegen-control"
-IGNORED = "build/\ntrained.*/\n__pycache__/\n.pytest_cache/\n"
+WORKFLOW, ARCHIVE = ".github/workflows/codegen.yml", ".github/codegen.tar.gz"
+# Many people have Git ignore archives everywhere.
+IGNORED = f"build/\ntrained.*/\n__pycache__/\n.pytest_cache/\n!{ARCHIVE}\n"
 
 
 def scaffold(folder: Path, name: str) -> dict[Path, bytes]:
     """Only those that the folder lacks."""
-    texts = {
-        ".gitignore": IGNORED,
-        f"test_{name}.py": render("project/test.py.j2", name=name),
-        ".github/workflows/codegen.yml": render(
-            "project/workflow.yml.j2", name=name, requirement=_requirement()
-        ),
+    files = {
+        folder / ".gitignore": IGNORED.encode(),
+        folder / f"test_{name}.py": render("project/test.py.j2", name=name).encode(),
     }
-    paths = {folder / file: text.encode() for file, text in texts.items()}
-    return {path: content for path, content in paths.items() if _is_free(path)}
+    if _is_free(folder / WORKFLOW) and installed():
+        files |= _job(folder)
+    return {path: content for path, content in files.items() if _is_free(path)}
 
 
-def _requirement() -> str:
-    """This very codegen: the commit that pip took from a server, or else the release."""
-    for installed in metadata.distributions(name=DISTRIBUTION):
-        origin = json.loads(installed.read_text("direct_url.json") or "{}")
-        if (vcs := origin.get("vcs_info")) and not origin["url"].startswith("file:"):
-            return f"{DISTRIBUTION} @ {vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
-    return f"{DISTRIBUTION}=={VERSION}"
+def write_workflow(folder: str | Path = ".") -> list[Path]:
+    """Gives the job of a project or a repository this codegen. A workflow is never replaced."""
+    folder = Path(folder)
+    if not any((folder / mark).exists() for mark in (FILE, ".git")):
+        raise InputError(f"{folder.resolve()} is neither a project nor the root of a repository")
+    files, workflow = _job(folder), folder / WORKFLOW
+    if workflow.exists():
+        if ARCHIVE.encode() not in workflow.read_bytes():
+            raise InputError(
+                f"{workflow} does not install {ARCHIVE}: make it do so, or delete it to get a new "
+                "one. Then run this again"
+            )
+        del files[workflow]
+    for path, content in files.items():
+        write_atomically(path, content)
+    return list(files)
+
+
+def _job(folder: Path) -> dict[Path, bytes]:
+    """It brings its own codegen: a job may reach neither the user's index nor their Git server."""
+    python = f"{sys.version_info.major}.{sys.version_info.minor}"
+    workflow = render("project/workflow.yml.j2", archive=ARCHIVE, python=python)
+    return {folder / ARCHIVE: source_archive(), folder / WORKFLOW: workflow.encode()}
 
 
 def _is_free(path: Path) -> bool:

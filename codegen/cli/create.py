@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from codegen.cli.app import Json, app, numbers, say, split
+from codegen.cli.app import HERE, Json, app, numbers, say, split
 from codegen.errors import InputError
 
 Name = Annotated[
@@ -154,3 +154,16 @@ def import_(
         flag_far=bool(flag_far),
     )
     show_summary(project.summary(), as_json)
+
+
+@app.command()
+def workflow(
+    folder: Annotated[
+        Path, typer.Argument(metavar="[DIR]", help="A project, or a repository's root.")
+    ] = HERE,
+) -> None:
+    """Renew the copy of codegen that your CI installs, and write a missing workflow."""
+    from codegen.api.scaffold import write_workflow
+
+    for path in write_workflow(folder):
+        say(f"Wrote {path}")

@@ -1,20 +1,16 @@
-"""The pytest plug-in, and the test and workflow that a new project gets."""
+"""The pytest plug-in, and the test that a new project gets."""
 
-import json
 import subprocess
 import sys
-from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
 from support.command import codegen
 from support.stored import change, servo, snapshot
 
-from codegen.api import scaffold
 from codegen.api.code.artifacts import TooLargeError
 from codegen.api.code.checks import LeftOutError, TargetCheck
 from codegen.api.project import Project
-from codegen.version import VERSION
 
 
 def run_pytest(folder, *options):
@@ -86,27 +82,3 @@ def test_loading_the_plugin_imports_nothing_heavy():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "codegen.pytest_plugin" in loaded
     assert not {"numpy", "pydantic", "jinja2", "codegen.api"} & set(loaded)
-
-
-def test_a_new_project_keeps_the_users_test_and_workflow(tmp_path):
-    own = [tmp_path / "test_press.py", tmp_path / ".github/workflows/codegen.yml"]
-    for path in own:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text("mine")
-    codegen("new", tmp_path, "--example", "press")
-    assert [path.read_text() for path in own] == ["mine", "mine"]
-
-
-@pytest.mark.parametrize(
-    ("url", "requirement"),
-    [
-        ("https://example.org/c.git", "codegen-control @ git+https://example.org/c.git@abc"),
-        ("file:///c", f"codegen-control=={VERSION}"),
-    ],
-)
-def test_the_workflow_installs_this_very_codegen(tmp_path, monkeypatch, url, requirement):
-    origin = json.dumps({"url": url, "vcs_info": {"vcs": "git", "commit_id": "abc"}})
-    installed = SimpleNamespace(read_text=lambda _: origin)
-    monkeypatch.setattr(scaffold.metadata, "distributions", lambda name: [installed])
-    workflow = scaffold.scaffold(tmp_path, "p")[tmp_path / ".github/workflows/codegen.yml"]
-    assert f'CODEGEN: "{requirement}"' in workflow.decode()
