@@ -218,8 +218,8 @@ class Declarer:
         kind = t.Array(first, last, self._type(node.element))
         if first > last:
             raise SclError(f"{kind} has no elements")
-        if isinstance(kind.element, t.Array) or _is_instance(kind.element):
-            raise SclError("an array cannot hold arrays or instances")
+        if _is_instance(kind.element):
+            raise SclError("an array cannot hold instances")
         if size(kind) > MAX_WORK_MEMORY:
             raise SclError(f"{kind} is larger than the work memory of any classic S7-1200")
         return kind

@@ -4,6 +4,8 @@ It takes what the standard and its common compilers share. So `SHR` and `SHL` ta
 instructions take their operands by position, and there is no `ROUND`.
 """
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from lark import Token, v_args
@@ -39,6 +41,8 @@ def _checked(name: Token) -> str:
 class _PlainBuilder(Builder):
     """A bare name is resolved by what came before it: rules are visited in the text's order."""
 
+    nests_arrays = True
+
     def __init__(self) -> None:
         super().__init__()
         self._functions: dict[str, list[str]] = {}
@@ -47,7 +51,7 @@ class _PlainBuilder(Builder):
         self._own: set[str] = set()
         self._external: set[str] = set()
 
-    def elements(self, *values: s.Expression) -> list[s.Expression]:
+    def elements(self, *values: Any) -> list[Any]:
         return list(values)
 
     def declaration(self, name: Token, kind: s.TypeSyntax, initial: Any) -> s.Declaration:  # type: ignore[override]
@@ -57,16 +61,11 @@ class _PlainBuilder(Builder):
         return s.NamedType(str(name), name.upper() not in ELEMENTARY)
 
     def constants(self, members: list[s.Declaration]) -> s.DataBlock:
-        starts = []
+        starts: list[s.Assignment] = []
         for member in members:
-            values: Any = member.initial
-            shape = _shape(member.type)
-            if not isinstance(values, list) or shape[:2] != (0, len(values) - 1):
-                raise SclError("a global is an array from 0, with every value given", member.line)
-            self._globals[member.name.lower()], member.initial = shape, None
-            for index, value in enumerate(values):
-                place = s.Place(value.line, member.name, False, [s.Literal(value.line, index)])
-                starts.append(s.Assignment(value.line, place, value))
+            self._globals[member.name.lower()] = shape = _shape(member.type)
+            starts += _starts(s.Place(member.line, member.name, False, []), shape, member.initial)
+            member.initial = None
         return s.DataBlock(members[0].line, GLOBALS, True, s.StructType(members), starts)
 
     def section(self, keyword: Token, members: list[s.Declaration]) -> s.Section:
@@ -131,7 +130,21 @@ def _named(names: list[Any], arguments: tuple[s.Argument, ...], callee: Token) -
 
 
 def _shape(kind: s.TypeSyntax) -> tuple[Any, ...]:
+    """The bounds of each level of arrays, and then the name of the elements' type."""
     match kind:
-        case s.ArrayType(s.Literal(value=first), s.Literal(value=last), s.NamedType(element)):
-            return first, last, element.upper()
-    return ()
+        case s.ArrayType(s.Literal(value=first), s.Literal(value=last), element):
+            return (first, last), *_shape(element)
+        case s.NamedType(name):
+            return (name.upper(),)
+    return (None,)
+
+
+def _starts(place: s.Place, shape: tuple[Any, ...], initial: Any) -> Iterator[s.Assignment]:
+    if isinstance(initial, list) and shape[0] == (0, len(initial) - 1):
+        for index, part in enumerate(initial):
+            inner = replace(place, selectors=[*place.selectors, s.Literal(place.line, index)])
+            yield from _starts(inner, shape[1:], part)
+    elif place.selectors and len(shape) == 1 and not isinstance(initial, list):
+        yield s.Assignment(initial.line, place, initial)
+    else:
+        raise SclError("a global is an array from 0, with every value given", place.line)

@@ -71,6 +71,8 @@ def _element_start(token: Token) -> s.Assignment:
 class Builder(Transformer[Token, Any]):
     """One method per grammar rule."""
 
+    nests_arrays = False
+
     def _list(self, *items: Any) -> list[Any]:
         return list(items)
 
@@ -122,6 +124,8 @@ class Builder(Transformer[Token, Any]):
     def array(self, span: s.Label, *rest: Any) -> s.ArrayType:
         if len(rest) > 1:
             raise SclError("only arrays of one dimension are supported", span[0].line)
+        if isinstance(rest[0], s.ArrayType) and not self.nests_arrays:
+            raise SclError("an array cannot hold arrays", span[0].line)
         return s.ArrayType(*span, rest[0])
 
     def struct(self, members: list[s.Declaration]) -> s.StructType:

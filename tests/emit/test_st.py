@@ -1,6 +1,7 @@
 """Plain Structured Text: parsed by blark, which we did not write, and run in the virtual PLC."""
 
 import math
+import re
 
 import pytest
 from support.emitted import Plc, expected
@@ -23,6 +24,19 @@ def test_random_programs_give_the_interpreter_s_bits(seed):
 @pytest.mark.parametrize(("seed", "work_per_scan"), [(11, None), (8, 400)])
 def test_blark_parses_random_programs(seed, work_per_scan):
     parse_with_blark(Plc(random_program(seed), "size", "st", work_per_scan=work_per_scan).text)
+
+
+@pytest.mark.parametrize("sizes", [(3, 70, 2), (70, 9), (2, 1100, 1)])
+def test_long_tables_are_nested_lists_that_give_the_same_bits(sizes):
+    program = network(sizes)
+    plc, rows = Plc(program, "size", "st"), trial_rows(program.inputs, 12)
+    assert (plc.run(rows) == expected(program, rows)).all()
+    lengths = [int(last) + 1 for last in re.findall(r"ARRAY\[0\.\.(\d+)\]", constants(plc.text))]
+    assert 16 in lengths and max(lengths) <= 64
+
+
+def constants(text):
+    return text[text.index("VAR_GLOBAL") : text.index("END_VAR")]
 
 
 def test_blark_refuses_what_is_not_plain():
@@ -58,7 +72,8 @@ def test_the_real_wrapper_rounds_as_the_s7_does():
         ("VAR_EXTERNAL CONSTANT", "VAR_EXTERNAL CONSTANT\nq : DINT;", "no global"),
         ("whole : DINT", "mul : DINT", "keyword"),
         ("   status := DWORD", "   #status := DWORD", "syntax error"),
-        ("   status := DWORD", "model_Tables_layer_table_weight[0] := DWORD", "is a constant"),
+        ("   status := DWORD", "model_Tables_layer_table_weight[0][0] := DWORD", "is a constant"),
+        ("ARRAY[0..29] OF ARRAY[0..2] OF", "ARRAY[0..29] OF ARRAY[0..3] OF", "every value given"),
     ],
 )
 def test_the_plain_reader_refuses(right, wrong, reason):

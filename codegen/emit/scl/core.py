@@ -14,7 +14,7 @@ from codegen.emit.manifest import describe
 from codegen.emit.scl.printer import Printer
 from codegen.emit.scl.spread import Plan
 from codegen.emit.scl.statements import checksum, work
-from codegen.emit.scl.tables import BLOCK_BYTES, Tables
+from codegen.emit.scl.tables import BLOCK_BYTES, Array, Tables
 from codegen.plc import support
 from codegen.program.checker import Proof
 from codegen.program.program import Program
@@ -51,8 +51,6 @@ class Spread(NamedTuple):
 
 
 class Core:
-    """With `in_data_blocks`, tables have a limit on their size, and a checksum."""
-
     def __init__(
         self,
         program: Program,
@@ -61,18 +59,18 @@ class Core:
         names: Namespace,
         optimize: str,
         work_per_scan: int | None,
-        in_data_blocks: bool,
+        array: type[Array],
     ) -> None:
         self._program, self._interface, self._names = program, interface, names
         self._optimize, self._support = optimize, set[str]()
         pins = {pin: names.claim(pin) for pin in _PINS}
-        limit = BLOCK_BYTES if in_data_blocks else Style.table_bytes
+        limit = BLOCK_BYTES if array.is_in_data_block else Style.table_bytes
         style = Style(
             *_UNROLLING[optimize], has_64_bits=False, has_pointers=False, table_bytes=limit
         )
         *routines, step = usage.functions(lower(program, proof, interface, style, names))
-        self.tables = Tables(interface.name, [*routines, step], limit)
-        self._checks = checksum(self.tables) if in_data_blocks and self.tables.arrays else []
+        self.tables = Tables(interface.name, [*routines, step], limit, array)
+        self._checks = checksum(self.tables) if array.is_in_data_block and self.tables.arrays else []
         self.work = work(*self._checks, *step.body)
         self.spread: Spread | None = None
         if work_per_scan and self.work > work_per_scan:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from codegen.emit import tree as t
-from codegen.emit.folding import plus, times
 from codegen.emit.identifiers import Namespace, comment, stem
 from codegen.emit.infix import infix
 from codegen.emit.layout import wrapped
@@ -52,9 +51,8 @@ class Printer:
             case t.Member(_, identifier):
                 return f"#{identifier}"
             case t.Entry(table, field, row, column):
-                if column:
-                    row = plus(times(t.Number(table.fields[field].shape[1]), row), column)
-                return self._tables.arrays[table, field].read(spell(row))
+                array = self._tables.arrays[table, field]
+                return array.read_cell(row, column, spell) if column else array.read(spell(row))
             case t.Binary(">>", value, t.Number(places)):
                 return f"SHR(IN := {spell(value)}, N := {places})"
             case t.Binary(">>", value, places):

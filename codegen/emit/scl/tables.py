@@ -1,13 +1,15 @@
 """Constant tables as one-dimensional arrays in data blocks, with their checksum."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from codegen.arrays import Ints
 from codegen.emit import tree as t
 from codegen.emit import usage
+from codegen.emit.folding import plus, times
 from codegen.errors import CheckError
 
 BLOCK_BYTES = 60_000
@@ -26,6 +28,10 @@ class Array:
     block: str
     name: str
     values: Ints
+    shape: tuple[int, ...]
+    """Of the table whose rows follow one another in `values`."""
+    is_in_data_block: ClassVar[bool] = True
+    """Then it has a limit on its size, and a checksum."""
 
     @property
     def is_short(self) -> bool:
@@ -35,10 +41,15 @@ class Array:
     def path(self) -> str:
         return f'"{self.block}".{self.name}'
 
-    def read(self, index: str) -> str:
+    def read(self, *indices: str) -> str:
         """An entry as a DInt."""
-        entry = f"{self.path}[{index}]"
+        entry = self.path + "".join(f"[{index}]" for index in indices)
         return f"INT_TO_DINT({entry})" if self.is_short else entry
+
+    def read_cell(
+        self, row: t.Expression, column: t.Expression, spell: Callable[[t.Expression], str]
+    ) -> str:
+        return self.read(spell(plus(times(t.Number(self.shape[1]), row), column)))
 
 
 def limbs(values: Ints) -> dict[str, Ints]:
@@ -48,12 +59,14 @@ def limbs(values: Ints) -> dict[str, Ints]:
 class Tables:
     """Every array that the functions read, by its table and field, or by its curve."""
 
-    def __init__(self, name: str, functions: list[t.Function], block_bytes: int) -> None:
+    def __init__(
+        self, name: str, functions: list[t.Function], block_bytes: int, array: type[Array]
+    ) -> None:
         self.arrays: dict[object, Array] = {}
         self.blocks: dict[str, list[Array]] = {}
         self.size = used = 0
         for key, label, values in _contents(functions):
-            size = len(values) * max(2, usage.bits_for(values) // 8)
+            size = values.size * max(2, usage.bits_for(values) // 8)
             if size > block_bytes:
                 raise CheckError(
                     f"the table {label} takes {size} bytes, and a data block holds {block_bytes}: "
@@ -62,7 +75,7 @@ class Tables:
             if not self.blocks or used + size > block_bytes:
                 block = f"{name}_Tables{len(self.blocks) + 1 if self.blocks else ''}"
                 self.blocks[block], used = [], 0
-            self.arrays[key] = Array(block, label, values)
+            self.arrays[key] = array(block, label, values.ravel(), values.shape)
             self.blocks[block].append(self.arrays[key])
             used += size + 2
             self.size += size
@@ -88,6 +101,6 @@ def _contents(functions: list[t.Function]) -> Iterator[tuple[object, str, Ints]]
                 for limb, part in limbs(values).items():
                     yield (table, field, limb), f"{table.name}_{field}_{limb}", part
             else:
-                yield (table, field), f"{table.name}_{field}", values.ravel()
+                yield (table, field), f"{table.name}_{field}", values
     for curve in usage.used_curves(functions):
         yield curve, curve.name, curve.values

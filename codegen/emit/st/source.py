@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 from codegen.emit.identifiers import Interface, Namespace, Port
-from codegen.emit.layout import render, wrapped
+from codegen.emit.layout import render
 from codegen.emit.scl.core import Core
 from codegen.emit.st.dialect import HELPERS, plain, unquoted
+from codegen.emit.st.tables import NestedArray
 from codegen.plc.names import IEC_WORDS, is_reserved
 from codegen.program.checker import Proof
 from codegen.program.program import Program
@@ -34,22 +35,14 @@ def st_source(
     name, form = interface.name, optimize or "speed"
     ports = (*interface.inputs, *interface.outputs, *interface.parameters, *interface.states)
     names = Namespace([*IEC_WORDS, *(port.identifier for port in ports)], name)
-    core = Core(program, proof, interface, names, form, plc.work_per_scan, in_data_blocks=False)
+    core = Core(program, proof, interface, names, form, plc.work_per_scan, NestedArray)
     arrays = {unquoted(array.path): array for array in core.tables.arrays.values()}
-    types = {
-        table: f"ARRAY[0..{len(array.values) - 1}] OF {'INT' if array.is_short else 'DINT'}"
-        for table, array in arrays.items()
-    }
     scl = "\n".join(render(f"scl/{part}.scl.j2", **core.context) for part in ("step", "real"))
-    blocks = plain(scl, name, types)
+    blocks = plain(scl, name, {table: array.type for table, array in arrays.items()})
     text = render(
         "st/source.st.j2",
         **core.context,
-        types=types,
-        values={
-            table: wrapped(", ".join(map(str, array.values.tolist())), " " * 6, " " * 6)
-            for table, array in arrays.items()
-        },
+        arrays=arrays,
         helpers=[helper for helper in HELPERS.values() if f"{name}_{helper}(" in blocks],
         blocks=blocks,
     )
