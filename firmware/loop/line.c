@@ -46,10 +46,15 @@ bool fw_line_receive(uint8_t *byte)
     return true;
 }
 
-bool fw_line_is_silent(void)
+uint32_t fw_line_silent_us(void)
 {
     uint32_t heard = heard_at; /* first, so that the difference is never negative */
-    return fw_microseconds - heard >= 1000u * SILENCE_MS + TICK_US;
+    return fw_microseconds - heard;
+}
+
+bool fw_line_is_silent(void)
+{
+    return fw_line_silent_us() >= 1000u * SILENCE_MS + TICK_US;
 }
 
 void fw_line_send(uint8_t byte)

@@ -21,6 +21,7 @@ static struct {
     int32_t inputs[MAILBOX_INPUTS], outputs[MAILBOX_OUTPUTS];
     uint16_t timeout; /* 0 where the host need not feed */
     uint16_t unfed_steps;
+    volatile uint64_t longest_silence_us;
     bool fed;
 } host;
 
@@ -37,11 +38,24 @@ static void trip(uint16_t faults)
     fw_interrupts_release(interrupts);
 }
 
+static void stop_from_tick(uint16_t faults)
+{
+    if (fw_loop.mode > MODE_STARTING) {
+        trip(faults);
+        fw_outputs_make_safe();
+        fw_drive_stop_now();
+    }
+}
+
 void fw_on_tick(void)
 {
     static uint32_t ticks;
 
     fw_microseconds += TICK_US;
+    /* A feed waits up to a period for its step, so the count of steps would act that much later. */
+    if (fw_line_silent_us() >= host.longest_silence_us) {
+        stop_from_tick(FAULT_SILENT_HOST);
+    }
     if (++ticks == TICKS_PER_PERIOD - 1) {
         sync_due = true;
     }
@@ -49,10 +63,8 @@ void fw_on_tick(void)
         return;
     }
     ticks = 0;
-    if (step_due && fw_loop.mode > MODE_STARTING) {
-        trip(FAULT_OVERRUN);
-        fw_outputs_make_safe();
-        fw_drive_stop_now();
+    if (step_due) {
+        stop_from_tick(FAULT_OVERRUN);
     }
     step_due = true;
 }
@@ -83,6 +95,9 @@ void fw_loop_arm(uint16_t mode, uint16_t timeout)
 
     forget_feed();
     host.timeout = timeout ? timeout : needs_host ? HOST_TIMEOUT : 0;
+    /* A host that feeds every step is silent for a whole period, so the line gets at least two. */
+    uint64_t periods = host.timeout < 2 ? 2 : host.timeout;
+    host.longest_silence_us = host.timeout ? periods * TICK_US * TICKS_PER_PERIOD : UINT64_MAX;
     wanted_mode = mode;
     armed_at = fw_microseconds;
     fw_loop.faults = fw_loop.lost_input = 0;
@@ -160,7 +175,7 @@ static void step(void)
         fw_outputs_apply(host.outputs);
     }
     step_due = false;
-    if (fw_loop.mode <= MODE_STARTING) { /* also after an overrun in the lines above */
+    if (fw_loop.mode <= MODE_STARTING) { /* also after a fault from the tick in the lines above */
         fw_outputs_make_safe();
     }
     fw_drive_command();

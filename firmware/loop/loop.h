@@ -31,4 +31,5 @@ bool fw_loop_is_armed(void);
 void fw_loop_lose_drive(void); /* a running loop faults at once, between its steps */
 void fw_loop_feed(const uint16_t *outputs, const uint16_t *inputs);
 
+uint32_t fw_line_silent_us(void); /* since the last byte came, and up to a tick more */
 bool fw_line_flush(void); /* sends what the UART has room for; false once all has gone */

@@ -83,7 +83,8 @@ def wire(
 def _wire(entry: BoardEntry, program: Program, period: float, target: str, folder: Path) -> Wiring:
     entry = entry.changed(inputs=tuple(_spelt_out(entry.inputs, program)))
     _check_names(entry, program)
-    pins, tick = PinClaims(target), choose_tick(period, entry.drive is not None)
+    has_close_watch = entry.host_timeout <= 2 and any(each.host for each in entry.inputs)
+    pins, tick = PinClaims(target), choose_tick(period, bool(entry.drive) or has_close_watch)
     drive = plan_drive(entry, tick.period_us, pins)
     switch = pins.claim(entry.run_switch, "gpio", "run_switch") if entry.run_switch else None
     counts = pins.pinout.pwm_clock_hz / entry.pwm_hz

@@ -7,8 +7,8 @@ from codegen.errors import InputError
 
 LONGEST_TICK_US = 10_000
 SHORTEST_PERIOD, LONGEST_PERIOD = 1e-4, 3600.0
-TICKS_WITH_A_DRIVE = 4
-"""The drive is asked for its values one tick before the step."""
+FINE_TICKS = 4
+"""A drive is asked for its values a tick before the step, and a silent host is found at a tick."""
 
 
 class Tick(NamedTuple):
@@ -20,14 +20,14 @@ class Tick(NamedTuple):
         return self.microseconds * self.per_period
 
 
-def choose_tick(period: float, with_drive: bool) -> Tick:
+def choose_tick(period: float, is_fine: bool) -> Tick:
     """Whole microseconds, and of the long ticks the one whose multiple is nearest the period."""
     if not SHORTEST_PERIOD <= period <= LONGEST_PERIOD:
         raise InputError(
             f"a board's period is from {SHORTEST_PERIOD:g} to {LONGEST_PERIOD:g} s, not {period:g}"
         )
     wanted = round(period * 1e6)
-    fewest = max(math.ceil(wanted / LONGEST_TICK_US), TICKS_WITH_A_DRIVE if with_drive else 1)
+    fewest = max(math.ceil(wanted / LONGEST_TICK_US), FINE_TICKS if is_fine else 1)
     counts = range(fewest, fewest + min(fewest, 1000) + 1)
     ticks = (Tick(round(wanted / count), count) for count in counts)
     return min(ticks, key=lambda tick: abs(tick.period_us - wanted))

@@ -213,29 +213,41 @@ def test_a_lost_reading_or_a_level_just_out_of_range_is_no_fault():
     assert snapshot.inputs[0] == pytest.approx(-1000, abs=3)
 
 
-@each_board
-def test_a_silent_host_is_safe_within_two_periods_of_the_step_that_it_fed(board):
-    bench = running(rig := new_rig(board, "hosted"))
-    for _ in range(5):  # A feed that is late by one step is borne.
-        bench.next_step()
-        bench.loop.feed(NO_OUTPUTS, np.array([8000, 0]))
-        bench.next_step()
-        assert is_at(rig, AT_8)
-    assert seconds_until_safe(rig) <= 2.001 * PERIOD
+def feed(bench):
     bench.loop.feed(NO_OUTPUTS, np.array([8000, 0]))
+
+
+@each_board
+@pytest.mark.parametrize("phase", [0, 0.3, 0.9])
+def test_a_silent_host_is_safe_within_two_periods_of_its_last_frame(board, phase):
+    bench = running(rig := new_rig(board, "hosted"))
+    rig.chip.run_for(phase * PERIOD)
+    feed(bench)
+    assert 1.74 * PERIOD < seconds_until_safe(rig) <= 2.001 * PERIOD
+    feed(bench)
     assert_latched(bench, Fault.SILENT_HOST)
 
 
-@pytest.mark.parametrize("timeout", [1, 2])
-def test_a_silent_host_counted_from_its_last_frame(timeout):
+@each_board
+def test_a_host_with_its_own_clock_may_be_late(board):
+    bench = running(rig := new_rig(board, "hosted"))
+    for gap in (1.0, 1.7, 0.3, 1.7, 1.7, 1.1, 1.7):
+        feed(bench)
+        rig.chip.run_for(gap * PERIOD)
+        assert is_at(rig, AT_8)
+
+
+@pytest.mark.parametrize("timeout", [1, 2, 3])
+def test_a_host_that_reads_and_does_not_feed_is_counted_in_steps(timeout):
     bench = Bench(rig := new_rig("stm32f103", "hosted"))
     bench.loop.arm(Command.ARM, timeout, NOTHING)
-    for _ in range(5):
-        bench.loop.feed(NO_OUTPUTS, np.array([8000, 0]))
+    feed(bench)
+    for _ in range(timeout):
         bench.next_step()
-        assert is_at(rig, AT_8)
-    bench.loop.feed(NO_OUTPUTS, np.array([8000, 0]))  # Just after a step: the longest wait.
-    assert seconds_until_safe(rig) == pytest.approx((timeout + 1) * PERIOD, rel=0.01)
+        assert bench.loop.read().mode == Mode.RUNNING
+    bench.next_step()
+    assert is_at(rig, SAFE)
+    assert_latched(bench, Fault.SILENT_HOST)
 
 
 @each_board
