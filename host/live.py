@@ -144,6 +144,9 @@ class Live:
             while snapshot.mode == Mode.STARTING:
                 self._loop.feed(outputs, inputs)
                 snapshot = self._read_after(self._steps)
+            # A PLC's step that takes several scans is shown only when it ends.
+            if not self._shows(snapshot, outputs, inputs):
+                snapshot = self._read_after(self._steps)
             if not self._shows(snapshot, outputs, inputs):
                 raise CheckError(
                     f"the target did not take {', '.join(self._held)} from the host. On a PLC, "

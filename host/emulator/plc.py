@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from codegen.host.emulator.device import EmulatorError, Line
-from codegen.plc.cpu import Cpu
+from codegen.plc.cpu import Cpu, Instance
 from codegen.plc.errors import SclError
 from codegen.plc.memory import Image
 from codegen.targets.mailbox import BAUD, MAX_READ, MAX_WRITE, UNIT, Register, next_sequence
@@ -45,6 +45,7 @@ class VirtualPlc:
         self._path, self._machine = path, machine
         self._elapsed = 0.0
         """Emulated seconds since the latest interrupt."""
+        self._is_stepping = False
         with self._reporting():
             self.cpu = Cpu(path.read_text(encoding="utf-8"))
             links = [name for name in self.cpu.names if name.endswith(LINK_SUFFIX)]
@@ -74,21 +75,26 @@ class VirtualPlc:
                         self.pass_time((len(reply) + 2) * BYTE_SECONDS)
 
     def pass_time(self, seconds: float) -> None:
-        """Run the cyclic interrupts that fall due."""
+        """Run the cyclic interrupts that fall due. A step that is spread takes half a period."""
         self._elapsed += seconds
-        while self._machine and self._elapsed >= self._machine.period:
+        while self._machine and self._elapsed >= self._machine.period / 2:
+            loop = self.cpu.instance(self._name + LOOP_SUFFIX)
+            while self._is_stepping:
+                self._is_stepping = loop.call(start=False)["busy"]
+                loop["start"] = True
+            if self._elapsed < self._machine.period:
+                return
             self._elapsed -= self._machine.period
-            self._interrupt(self._machine)
+            self._interrupt(loop, self._machine)
 
-    def _interrupt(self, machine: Machine) -> None:
-        loop = self.cpu.instance(self._name + LOOP_SUFFIX)
+    def _interrupt(self, loop: Instance, machine: Machine) -> None:
         values = machine.respond(list(loop["outputs"].values()))
         for number, from_host in enumerate(machine.from_host):
             name = list(loop["sensors"])[number]
             loop["sensors", name], loop["fromHost", name] = values[number], from_host
         for number, value in enumerate(values[len(machine.from_host) :], 1):
             loop["readings", number] = value
-        loop.call(enable=True, period=machine.period)
+        self._is_stepping = loop.call(enable=True, period=machine.period).get("busy", False)
 
     def scan(self) -> bool:
         """Scan once, and on for a while if a command is under way. Says whether it still is."""

@@ -13,13 +13,14 @@ from support.cables import Damaging
 from support.command import codegen, write_table
 from support.tank import PERIOD, s7_plc, tank
 
+from codegen import Project
 from codegen.data.table import read_table
 from codegen.errors import CheckError, InputError
 from codegen.host.emulator import Server
 from codegen.host.emulator.plc import Machine, VirtualPlc
 from codegen.host.link import Link
 from codegen.host.record.excitation import grid
-from codegen.targets.mailbox import Command, Mode
+from codegen.targets.mailbox import Command, Fault, Mode
 
 
 class Rig:
@@ -80,6 +81,41 @@ def test_the_controller_runs_on_the_hosts_inputs(project, rig):
         assert np.diff([s.step for s in samples[:4]]).tolist() == [1, 1, 1]
         assert live.step(setpoint=math.nan).outputs["valve"] == 0
     assert rig.is_safe
+
+
+@pytest.fixture
+def spread(project):
+    with (project.folder / "codegen.toml").open("a") as file:
+        file.write("[plc]\nwork_per_scan = 20\n")
+    project = Project(project.folder)
+    project.build("scl")
+    rig = Rig(project)
+    with Server(rig.plc) as server, project.live(port=server.port) as rig.live:
+        yield rig
+
+
+def test_a_step_that_is_spread_runs_once_a_period_whenever_the_host_feeds(spread):
+    spread.live.arm({"gain": 2})
+    samples = []
+    for number in range(12):
+        spread.plc.pass_time(PERIOD * number / 12)  # The emulator waits while its host thinks.
+        samples.append(spread.live.step(setpoint=20 + number))
+    assert [s.outputs["valve"] for s in samples] == pytest.approx(range(20, 44, 2), abs=0.1)
+    assert len({sample.step - sample.outputs["steps"] for sample in samples}) == 1
+
+
+@pytest.mark.parametrize(
+    ("call", "faults"), [({"start": True}, Fault.OVERRUN), ({"start": False, "enable": False}, 0)]
+)
+def test_a_step_that_is_spread_is_dropped_by_an_overrun_and_by_enable(spread, call, faults):
+    spread.live.arm()
+    spread.live.step(setpoint=50)
+    begun = spread.loop.call(start=True)
+    assert begun == {"driving": True, "busy": True}
+    assert spread.loop["outputs", "valve"] == pytest.approx(40, abs=0.1)
+    assert not spread.loop.call(**call)["busy"]
+    assert spread.is_safe and spread.loop["faults"] == faults
+    spread.loop["start"] = True
 
 
 def test_a_gain_outside_its_range_never_reaches_the_machine(project, rig):
