@@ -70,6 +70,18 @@ def test_the_largest_weights_and_inputs(board, form, kernel, tmp_path):
 
 
 @pytest.mark.parametrize("board", ["lpc1768", "s3c2410"])
+def test_a_last_row_of_negative_weights_is_stored_as_whole_words(board, tmp_path):
+    """With no second row beside it, each of its words would fit 16 bits."""
+    weights = np.random.default_rng(0).integers(-999, 999, (5, 12))
+    weights[4] = -np.arange(1, 13)
+    b = Builder.of([signal(f"x{i}", -9999, 9999) for i in range(12)])
+    program = b.program(b.dot(b.read("inputs"), weights))
+    assert kernels(program, board, "size") == ["packed"]
+    found = run_on_core(program, write_files(program, board, tmp_path, "size"), [[2] * 12], board)
+    assert found[0, 4] == -156
+
+
+@pytest.mark.parametrize("board", ["lpc1768", "s3c2410"])
 @pytest.mark.parametrize("width", [7, 21])
 def test_paired_wide_sums_may_wrap_on_the_way(board, width, tmp_path):
     rng = np.random.default_rng(width)

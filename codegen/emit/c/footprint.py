@@ -5,7 +5,7 @@ from typing import NamedTuple
 from codegen.emit import tree as t
 from codegen.emit import usage
 from codegen.emit.c.printer import Text
-from codegen.emit.c.tables import suits_lines
+from codegen.emit.c.tables import member_bits, suits_lines
 from codegen.targets.cpus import Cpu
 
 INSTRUCTION = 4
@@ -40,7 +40,7 @@ def footprint(step: t.Function, core: Cpu, has_line_tables: bool) -> Footprint:
         code += node.size if isinstance(node, Text) else INSTRUCTION * _instructions(node, core)
     tables = 0
     for fields in usage.used_fields(functions).values():
-        widths = [usage.bits_for(values) // 8 for values in fields.values()]
+        widths = [member_bits(*field) // 8 for field in fields.items()]
         row = sum(w * values[0].size for w, values in zip(widths, fields.values(), strict=True))
         tables += (row + -row % max(widths)) * len(next(iter(fields.values())))
     for is_kernel in (False, True):

@@ -12,6 +12,8 @@ from codegen.emit.layout import wrapped
 from codegen.program.status import INT_MAX
 
 LONGEST_LINE_TABLE = 520
+WORDS = "words"
+"""The field that a kernel reads through a pointer to int32_t, however small its values are."""
 
 
 class CurveCode(NamedTuple):
@@ -27,6 +29,10 @@ class CurveCode(NamedTuple):
 
 def c_type(values: Ints) -> str:
     return f"int{usage.bits_for(values)}_t"
+
+
+def member_bits(field: str, values: Ints) -> int:
+    return 32 if field == WORDS else usage.bits_for(values)
 
 
 def _listed(values: Iterable[object]) -> str:
@@ -51,11 +57,12 @@ def records(name: str, fields: dict[str, Ints]) -> str:
     """One struct for each row, so that a loop walks one pointer. Wide members go first."""
     if is_flat(fields):
         return array(name, *fields.values())
-    order = sorted(fields, key=lambda field: -usage.bits_for(fields[field]))
+    bits = {field: member_bits(field, values) for field, values in fields.items()}
+    order = sorted(fields, key=lambda field: -bits[field])
     lines = ["static const struct {"]
     for field in order:
         length = "".join(f"[{size}]" for size in fields[field].shape[1:])
-        lines.append(f"    {c_type(fields[field])} {field}{length};")
+        lines.append(f"    int{bits[field]}_t {field}{length};")
     rows = len(fields[order[0]])
     lines.append(f"}} {name}[{rows}] = {{")
     for row in range(rows):

@@ -11,6 +11,7 @@ from codegen.arrays import Ints
 from codegen.emit import tree as t
 from codegen.emit.c.kernels.layer import Layer, as_word, winograd_start
 from codegen.emit.c.printer import Text
+from codegen.emit.c.tables import WORDS
 from codegen.emit.folding import plus, times
 from codegen.emit.lowering.scope import ROW, Lane
 
@@ -37,7 +38,7 @@ def _blocks(layer: Layer, rows: Ints, unrolling: int) -> list[t.Statement]:
     counter = ROW if count > 1 else t.Number(0)
     table = layer.scope.table(layer.name)
     words, start = _pack(layer.form.weights[rows], layer.form.bias[rows])
-    table.add("words", words)
+    table.add(WORDS, words)
     table.add("start", start)
     sums = start.shape[1]
     firsts = ", ".join(
@@ -47,7 +48,7 @@ def _blocks(layer: Layer, rows: Ints, unrolling: int) -> list[t.Statement]:
     body: list[t.Statement] = [
         Text(
             f"const int32_t *x = argument, *word = {{0}};\nuint32_t sums[] = {{{{{firsts}}}}};",
-            (t.Entry(table, "words", counter), *entries),
+            (t.Entry(table, WORDS, counter), *entries),
             size=12 * sums,
         ),
         _inner_loop(layer.form.weights.shape[1], sums, unrolling),
