@@ -23,13 +23,29 @@ def test_random_programs_give_the_interpreter_s_bits(seed):
 
 @pytest.mark.parametrize(("seed", "work_per_scan"), [(11, None), (8, 400)])
 def test_blark_parses_random_programs(seed, work_per_scan):
-    parse_with_blark(Plc(random_program(seed), "size", "st", work_per_scan=work_per_scan).text)
+    keys = {"work_per_scan": work_per_scan, "self_test_vectors": 8}
+    parse_with_blark(Plc(random_program(seed), "size", "st", **keys).text)
+
+
+def self_test(text):
+    block = Cpu(text, reader=iec.parse).instance("model_SelfTest")
+    while (verdict := block.call(start=True))["busy"]:
+        pass
+    return verdict["passed"], verdict["failed"], verdict["checked"]
+
+
+@pytest.mark.parametrize("work_per_scan", [None, 60])
+def test_the_self_test_passes_and_finds_a_wrong_shift(work_per_scan):
+    text = Plc(network((3, 30, 2)), target="st", work_per_scan=work_per_scan).text
+    assert self_test(text) == (True, False, 32)
+    wrong = text.replace("SHR(DINT_TO_DWORD(number),", "SHR(DINT_TO_DWORD(number / 2),")
+    assert self_test(wrong)[:2] == (False, True)
 
 
 @pytest.mark.parametrize("sizes", [(3, 70, 2), (70, 9), (2, 1100, 1)])
 def test_long_tables_are_nested_lists_that_give_the_same_bits(sizes):
     program = network(sizes)
-    plc, rows = Plc(program, "size", "st"), trial_rows(program.inputs, 12)
+    plc, rows = Plc(program, "size", "st", self_test_vectors=0), trial_rows(program.inputs, 12)
     assert (plc.run(rows) == expected(program, rows)).all()
     lengths = [int(last) + 1 for last in re.findall(r"ARRAY\[0\.\.(\d+)\]", constants(plc.text))]
     assert 16 in lengths and max(lengths) <= 64

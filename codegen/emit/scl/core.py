@@ -70,7 +70,9 @@ class Core:
         )
         *routines, step = usage.functions(lower(program, proof, interface, style, names))
         self.tables = Tables(interface.name, [*routines, step], limit, array)
-        self._checks = checksum(self.tables) if array.is_in_data_block and self.tables.arrays else []
+        self._checks = (
+            checksum(self.tables) if array.is_in_data_block and self.tables.arrays else []
+        )
         self.work = work(*self._checks, *step.body)
         self.spread: Spread | None = None
         if work_per_scan and self.work > work_per_scan:

@@ -34,8 +34,8 @@ def self_test_words(program: Program, count: int | None) -> Ints:
     inputs[5:6, :1], inputs[6:7, -1:] = INT_MAX, INVALID_CODE
     parameters[7:8, :1] = -INT_MAX
     vectors = answered(program, np.arange(count) == 0, parameters, inputs)
-    codes: Ints = np.column_stack([inputs, parameters, vectors.outputs, vectors.status])
-    return codes & 0xFFFF_FFFF
+    codes = np.column_stack([inputs, parameters, vectors.outputs, vectors.status])
+    return codes.astype(np.int32).astype(np.int64)  # The status's last bit becomes a DInt's sign.
 
 
 def _codes(signals: Sequence[Signal], count: int, seed: str) -> Ints:

@@ -1,10 +1,12 @@
 """Assembles the plain Structured Text, for CODESYS, TwinCAT and their like."""
 
 from dataclasses import replace
+from typing import cast
 
 from codegen.emit.identifiers import Interface, Namespace, Port
 from codegen.emit.layout import render
 from codegen.emit.scl.core import Core
+from codegen.emit.scl.selftest import self_test_words
 from codegen.emit.st.dialect import HELPERS, plain, unquoted
 from codegen.emit.st.tables import NestedArray
 from codegen.plc.names import IEC_WORDS, is_reserved
@@ -36,12 +38,18 @@ def st_source(
     ports = (*interface.inputs, *interface.outputs, *interface.parameters, *interface.states)
     names = Namespace([*IEC_WORDS, *(port.identifier for port in ports)], name)
     core = Core(program, proof, interface, names, form, plc.work_per_scan, NestedArray)
-    arrays = {unquoted(array.path): array for array in core.tables.arrays.values()}
-    scl = "\n".join(render(f"scl/{part}.scl.j2", **core.context) for part in ("step", "real"))
+    arrays = {unquoted(one.path): cast(NestedArray, one) for one in core.tables.arrays.values()}
+    context, parts = core.context, ["step", "real"]
+    if (words := self_test_words(program, plc.self_test_vectors)).size:
+        vectors = NestedArray(f"{name}_Vectors", "words", words.ravel(), (words.size,))
+        arrays[unquoted(vectors.path)] = vectors
+        context |= {"test_words": words, "plain_vectors": vectors, "hash32": program.hash32}
+        parts.append("selftest")
+    scl = "\n".join(render(f"scl/{part}.scl.j2", **context) for part in parts)
     blocks = plain(scl, name, {table: array.type for table, array in arrays.items()})
     text = render(
         "st/source.st.j2",
-        **core.context,
+        **context,
         arrays=arrays,
         helpers=[helper for helper in HELPERS.values() if f"{name}_{helper}(" in blocks],
         blocks=blocks,
