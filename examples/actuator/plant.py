@@ -1,10 +1,12 @@
 """A simulated soft actuator with two air chambers, in degrees and kPa. Its parameters are invented.
 
 The episodes take three tasks in turn: hold 40 degrees, swing between ±40, and follow a sine.
+The paper shows these tasks only as plots, with no figure for the error, so none stands beside ours.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -73,6 +75,18 @@ def plant(run: Run) -> None:
         valves = run.step(actuator.state + run.normal(NOISE), angles[coming], rates[coming])
         run.log(true_angle=actuator.angle, wanted_angle=angles[:, now])
         actuator.advance(valves)
+
+
+def machine() -> Callable[[dict[str, float]], dict[str, float]]:
+    """One actuator at an emulated target's pins, for `codegen record` and live connections."""
+    actuator, rng = Actuator(1), np.random.default_rng(0)
+
+    def period(outputs: dict[str, float]) -> dict[str, float]:
+        actuator.advance(np.array([[outputs["ua"], outputs["ub"]]]))
+        sensed = actuator.state[0] + rng.normal(0, NOISE)
+        return dict(zip(("theta", "omega", "pa", "pb"), sensed, strict=True))
+
+    return period
 
 
 def metrics(trace: Trace) -> dict[str, float]:

@@ -4,14 +4,13 @@ import itertools
 from pathlib import Path
 
 import numpy as np
-from plant import NOISE, Arm
+from plant import AXES, NOISE, PERIOD, Arm
 
 from codegen.arrays import Floats
 from codegen.data.write import write_csv
 
 LEVELS = (0.0, 0.5, 1.0, 1.8)
-PERIOD, STEPS_EACH = 0.1, 20
-AXES = ("x", "y", "z", "theta")
+STEPS_EACH = 20
 VISITS, STEPS_A_VISIT, MISS = 60, 8, 2.0
 
 

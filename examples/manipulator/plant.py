@@ -6,6 +6,7 @@ degrees from the resting tip. Y is along the arm, and theta is the tip's tilt.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,13 +24,14 @@ MODULE_MM, STRETCH_MM, COMPLIANCE = 26.0, 0.25, 0.02
 GAINS = np.array([[0.80, 0.87, 0.72], [0.83, 0.70, 0.76]])
 DIRECTIONS = np.radians([[124, -3, 238], [117, 5, 244]])
 NOISE = (0.404, 0.404, 0.404, 0.2)
+AXES = ("x", "y", "z", "theta")
 AXIS = np.array([0.0, 1.0, 0.0])
 
 PAPER_SETPOINTS = np.array([[-4, -0.5, 1, 6], [-5, -0.5, 0, 6], [-3, -0.3, 2, 6]])
 PAPER_EPISODES = 20 * len(PAPER_SETPOINTS)
 EPISODES = PAPER_EPISODES + 200
 PAPER = {"paper_setpoints_mm": 0.5}
-SECONDS, LOAD_FROM, LOAD_N = 12.0, 6.0, np.array([0.05, 0.0, 0.0])
+PERIOD, SECONDS, LOAD_FROM, LOAD_N = 0.1, 12.0, 6.0, np.array([0.05, 0.0, 0.0])
 CLOSE_MM = 0.5
 
 
@@ -102,6 +104,18 @@ def plant(run: Run) -> None:
         miss = arm.pose - targets
         run.log(distance_mm=np.linalg.norm(miss[:, :3], axis=1), tilt_error_deg=miss[:, 3])
         arm.advance(pressures, run.period, LOAD_N if time >= LOAD_FROM else None)
+
+
+def machine() -> Callable[[dict[str, float]], dict[str, float]]:
+    """One arm and its tracker, for `codegen record` and live connections to an emulated target."""
+    arm, rng = Arm(1), np.random.default_rng(0)
+
+    def period(outputs: dict[str, float]) -> dict[str, float]:
+        arm.advance(np.array([*outputs.values()]), PERIOD)
+        pose = arm.pose[0] + rng.normal(0, NOISE)
+        return {f"measured_{axis}": value for axis, value in zip(AXES, pose, strict=True)}
+
+    return period
 
 
 def metrics(trace: Trace) -> dict[str, float]:

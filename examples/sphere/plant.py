@@ -60,6 +60,18 @@ def plant(run: Run) -> None:
         run.log(true_position=RADIUS * sphere.roll)
 
 
+def machine() -> Callable[[dict[str, float]], dict[str, float]]:
+    """One sphere at an emulated target's pins, for `codegen record` and live connections."""
+    rng = np.random.default_rng(0)
+    sphere = Sphere(lambda spread: rng.normal(0, spread, 1), lambda a, b: rng.uniform(a, b, 1))
+
+    def period(outputs: dict[str, float]) -> dict[str, float]:
+        sphere.advance(np.array([outputs["u"]]))
+        return {"position": sphere.measured_position[0], "speed": sphere.measured_speed[0]}
+
+    return period
+
+
 def metrics(trace: Trace) -> dict[str, float]:
     """Of the true distance from the goal at the end."""
     error = abs(trace["true_position"][:, -1] - GOAL)
