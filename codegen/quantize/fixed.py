@@ -104,7 +104,8 @@ class Assembler:
     ) -> int:
         contents = (v.tobytes() if isinstance(v, np.ndarray) else v for v in rest.values())
         key = (kind, args, len(scale), *contents)
-        if key not in self._known:
+        # `measure` pairs the decisions with the graph's one by one, so equal ones stay apart.
+        if key not in self._known or kind in (ops.Negative, ops.ArgMin):
             operation = kind(args=args, stage=self.stage, scale=scale, offset=offset, **rest)
             self._known[key] = self._prover.add(operation)
             rows = len(next(iter(self._places.values())))

@@ -147,6 +147,16 @@ def test_a_decision_is_exact_at_equality_and_leaves_no_bound():
     assert program.outputs[1].error_bound < 1e-3
 
 
+def test_a_comparison_that_is_written_twice_hides_no_error():
+    def law(x):
+        return build.where(x > 0, build.function("tanh", 3 * x), 0) * (x > 0)
+
+    system = system_of(law, (-1, 1))
+    program = quantize(system, None, "p")
+    worst = abs(errors(system, program, BOX[:, :1])).max()
+    assert 0 < worst <= min(1e-3, 1.2 * program.outputs[0].error_on_rows)
+
+
 def stateful(law, limit):
     inputs, states = (
         [Variable(name="x", low=-10, high=10)],
