@@ -44,6 +44,14 @@ class FittedModels(Record):
     models: dict[str, FittedModel] = {}  # noqa: RUF012
 
 
+def stored_models(stored: store.Store) -> dict[str, FittedModel]:
+    """Empty where they are damaged, since training is how that is mended."""
+    try:
+        return stored.read(store.MODELS, FittedModels).models if stored.exists() else {}
+    except InputError:
+        return {}
+
+
 def _variables(
     settings: Settings, entry: ModelEntry, rows: Floats, data: Dataset | None
 ) -> list[Variable]:

@@ -1,11 +1,12 @@
 """`restore`: the previous program comes back, although the data has moved on."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
+from codegen.api.learning import limits
+from codegen.api.learning.fitting import FittedModels, stored_models
 from codegen.api.learning.succession import interface_changes, limit_changes, stored_program
 from codegen.errors import InputError
-from codegen.program.program import Program
+from codegen.graph.system import System
 from codegen.project import store
 from codegen.project.settings import FILE, Settings
 
@@ -16,13 +17,16 @@ def restore(folder: Path, settings: Settings) -> list[str]:
     previous, present = stored.require_previous(), stored_program(stored)
     training = store.read_record(previous / store.TRAINING, store.Training)
     program = store.read_program(previous, training.hash)
-    if broken := list(_broken_limits(program, settings)):
+    system, sources = store.read_record(previous / store.SYSTEM, System), list[str]()
+    required = _present_limits(folder, settings, stored, sources)
+    if broken := list(limits.broken(program, system, required)):
         raise InputError(
-            f"the previous program does not keep the limits that {FILE} now sets:\n"
+            f"the previous program does not keep the limits that {settings.controller or FILE} "
+            "now sets:\n"
             + "".join(f"  - {each}\n" for each in broken)
             + "Nothing was restored. Undo those edits first, or train on the earlier data"
         )
-    names = [name for name in (*training.files, *settings.files) if (folder / name).is_file()]
+    names = [n for n in (*training.files, *settings.files, *sources) if (folder / n).is_file()]
     now = store.Origin(
         settings=store.settings_digest(settings),
         files={name: store.file_digest(folder / name) for name in names},
@@ -37,15 +41,17 @@ def restore(folder: Path, settings: Settings) -> list[str]:
     ] + limit_changes(present, program)
 
 
-def _broken_limits(program: Program, settings: Settings) -> Iterator[str]:
-    """Each output's `min`, `max` and `safe` must hold to within a code."""
-    entries = {entry.name: entry for entry in settings.outputs}
-    for output in (output for output in program.outputs if output.name in entries):
-        entry = entries[output.name]
-        low, high, safe = map(output.in_units, (output.low, output.high, output.default))
-        if entry.min is not None and entry.min - low >= output.scale:
-            yield f"{output.name!r} can fall to {low:.12g}, and its min is {entry.min:.12g}"
-        if entry.max is not None and high - entry.max >= output.scale:
-            yield f"{output.name!r} can reach {high:.12g}, and its max is {entry.max:.12g}"
-        if entry.safe is not None and abs(safe - entry.safe) >= output.scale:
-            yield f"the safe value of {output.name!r} is {safe:.12g}, not {entry.safe:.12g}"
+def _present_limits(
+    folder: Path, settings: Settings, stored: store.Store, sources: list[str]
+) -> dict[str, limits.Limits]:
+    if not settings.controller:
+        return limits.in_project_file(settings)
+    fitted = store.read_record(stored.previous / store.MODELS, FittedModels).models
+    fitted |= stored_models(stored)
+    try:
+        return limits.in_controller(folder, settings, fitted, sources)
+    except InputError as error:
+        raise InputError(
+            f"{error}\nNothing was restored, because the limits that {settings.controller} sets "
+            "could not be read"
+        ) from error

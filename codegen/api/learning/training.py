@@ -13,6 +13,7 @@ from codegen.api.learning.fitting import (
     Fitting,
     Progress,
     imported,
+    stored_models,
     watched,
 )
 from codegen.api.learning.searching import search
@@ -95,13 +96,6 @@ class _Step:
         return Fitting(self.folder, self.settings, data, self.seed, direct, self.sources)
 
 
-def _earlier_models(stored: Store) -> dict[str, FittedModel]:
-    try:
-        return stored.read(store.MODELS, FittedModels).models if stored.exists() else {}
-    except InputError:
-        return {}
-
-
 def _earlier_searches(stored: Store, settings: Settings, seed: int) -> dict[str, Search]:
     """A search is repeated only if something has changed, or its record is damaged."""
     try:
@@ -172,7 +166,7 @@ def train(
     tables = {entry.name: read_rows(folder, settings, entry) for entry in settings.models}
     step = _Step(folder, settings, tables, seed, stored_program(stored))
     searches = _earlier_searches(stored, settings, seed)
-    fitted, choices = _fit_all(step, _earlier_models(stored), searches, progress)
+    fitted, choices = _fit_all(step, stored_models(stored), searches, progress)
 
     progress("quantising", 0.0)
     program = step.program(system := step.system())
