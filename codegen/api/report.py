@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -17,7 +18,7 @@ from codegen.api.results import Verification
 from codegen.arrays import Ints
 from codegen.errors import CodegenError, InputError
 from codegen.files import write_atomically
-from codegen.host.simulation.record import FOLDER, PLOT
+from codegen.host.simulation.record import FOLDER, PLOT, SimulationRecord
 from codegen.program.operations import Loop
 from codegen.project import store
 from codegen.project.model_entry import ModelEntry
@@ -164,7 +165,7 @@ def _closed_loop(
         return f"{FILE} names no plant."
     for folder in (FOLDER, OWN_SIMULATION):
         if record := current_simulation(project, folder):
-            return ClosedLoop(record, (project.folder / folder / PLOT).read_bytes())
+            return _simulated(project, record, folder)
     # The interpreter takes tens of seconds to simulate a controller that searches on every step.
     has_loops = any(isinstance(operation, Loop) for operation in project.program.operations)
     if not may_simulate or (in_run and has_loops):
@@ -176,4 +177,10 @@ def _closed_loop(
             raise
         progress(f"not simulated: {error}", 1.0)
         return f"The plant failed: {_without_folder(str(error), project.folder)}"
-    return ClosedLoop(record, (project.folder / OWN_SIMULATION / PLOT).read_bytes())
+    return _simulated(project, record, OWN_SIMULATION)
+
+
+def _simulated(project: Project, record: SimulationRecord, folder: str) -> ClosedLoop:
+    module = ast.parse((project.folder / str(project.settings.plant)).read_bytes())
+    plot = (project.folder / folder / PLOT).read_bytes()
+    return ClosedLoop(record, plot, ast.get_docstring(module) or "")

@@ -17,6 +17,7 @@ from codegen.errors import InputError
 from codegen.graph import build, nodes
 from codegen.graph.branches import quiet_branches
 from codegen.graph.enclose import intervals
+from codegen.graph.stages import label
 from codegen.graph.system import Result, System, Variable
 from codegen.graph.value import Operand, Value, as_value
 from codegen.limits import SIGNALS
@@ -152,7 +153,7 @@ class Controller:
                 raise InputError(f"the safe value of {result.name!r} is outside its limits")
             least, most = (float(end) if np.isfinite(end) else None for end in ends)
             results[i] = result.changed(low=least, high=most)
-        self._outputs.append((held.named(results[0].name), results))
+        self._outputs.append((held.named(label([each.name for each in results])), results))
         return held
 
     def flag(self, name: str, condition: Value) -> None:
@@ -209,7 +210,7 @@ class Controller:
                 raise InputError(f"the state {source.variables[0].name!r} is never updated")
             limits = np.array([(v.low, v.high) for v in source.variables]).T
             held = build.clip(source.following.reshape(-1), limits[0], limits[1], Status.SATURATED)
-            results.append(held.named(source.variables[0].name))
+            results.append(held.named(label([each.name for each in source.variables])))
         return System(
             inputs=inputs,
             parameters=parameters,

@@ -1,5 +1,6 @@
 """Passes that make a graph cheaper without changing its result."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -9,6 +10,7 @@ from codegen.arrays import Bools, Floats
 from codegen.graph import nodes
 from codegen.graph.build import along_with, graph_of, join
 from codegen.graph.enclose import intervals
+from codegen.graph.stages import inherited, label
 from codegen.graph.value import Value, affine, as_value
 from codegen.program.status import Status
 
@@ -27,34 +29,42 @@ ELEMENTWISE = (
 )
 
 
-def simplify(graph: nodes.Graph) -> nodes.Graph:
-    """The graph that the integer program computes. Its result is always an affine node."""
+def simplify(graph: nodes.Graph, signals: Sequence[str] = ()) -> nodes.Graph:
+    """The graph that the integer program computes. Its result is always an affine node.
+
+    `signals` names the result's elements. Every node gets a stage, except a result that belongs
+    to no one stage: its rows go by their signals' names.
+    """
     done: dict[str, nodes.Graph] = {}
 
-    def visit(graph: nodes.Graph) -> nodes.Graph:
+    def visit(graph: nodes.Graph, routine: str) -> nodes.Graph:
         listed = list(graph.nodes)
-        for i, node in enumerate(listed):
+        # Folding drops names, so the nodes that outlast it take theirs first.
+        for i, (node, stage) in enumerate(zip(graph.nodes, inherited(graph, {}), strict=True)):
+            if not isinstance(node, nodes.Affine):
+                listed[i] = node = node.changed(stage=stage)
             if isinstance(node, nodes.Approximate):
                 listed[i] = node.changed(args=(node.args[1], node.args[1]))
             elif isinstance(node, nodes.Call | nodes.Loop):
                 key = node.op + node.body.digest
                 if key not in done:
-                    done[key] = visit(node.body)
+                    done[key] = visit(node.body, node.stage or node.op)
                 listed[i] = node.changed(body=done[key])
-        return _named(fold(_prune(fold(graph.changed(nodes=tuple(listed))))))
+        return _named(fold(_prune(fold(graph.changed(nodes=tuple(listed))))), routine, signals)
 
-    return visit(graph)
+    return visit(graph, "")
 
 
-def _named(graph: nodes.Graph) -> nodes.Graph:
-    """A node without a stage joins that of its first reader, or else is part of the outputs."""
-    listed = list(graph.nodes)
-    stages: dict[int, str] = {}
-    for number, node in reversed(list(enumerate(listed))):
-        stage = node.stage or stages.get(number, "outputs")
-        stages |= dict.fromkeys(node.args, stage)
-        listed[number] = node.changed(stage=stage)
-    return graph.changed(nodes=tuple(listed))
+def _named(graph: nodes.Graph, routine: str, signals: Sequence[str]) -> nodes.Graph:
+    """What leads only to the result is named after the routine, or the signals that it feeds."""
+    last = graph.nodes[-1]
+    assert isinstance(last, nodes.Affine)
+    known = {len(graph.nodes) - 1: routine}
+    if signals and not routine:
+        for arg, block in zip(last.args, split_columns(graph, last), strict=True):
+            known[arg] = label([signals[row] for row in np.unique(block.tocoo().row)])
+    named = zip(graph.nodes, inherited(graph, known, unread="status"), strict=True)
+    return graph.changed(nodes=tuple(node.changed(stage=stage) for node, stage in named))
 
 
 def _reports(node: nodes.AnyNode) -> bool:
@@ -107,7 +117,8 @@ def fold(graph: nodes.Graph) -> nodes.Graph:
             own_work = _products(inner) + REQUANTISING_COST * len(inner_bias)
             saved = own_work if readers[arg] == 1 and arg in node.args else 0
             if _products(folded) <= _products(terms) + saved:
-                stage = stage or (inner_stage if is_alone and inner else "")
+                is_main = np.diff(terms[arg].indptr).all() and _products(inner) > _products(rest)
+                stage = stage or (inner_stage if inner and (is_alone or is_main) else "")
                 terms, bias = folded, bias + terms[arg] @ inner_bias
         maps[number] = terms, bias, stage
         order = sorted(terms)
@@ -119,6 +130,17 @@ def fold(graph: nodes.Graph) -> nodes.Graph:
     return graph_of(values[0], result, graph.low, graph.high, roots)
 
 
+def mark_arguments(graph: nodes.Graph, number: int, marks: list[Bools]) -> None:
+    """Adds to `marks`, which has a mask for each node, what this node's marked elements read."""
+    node, own = graph.nodes[number], marks[number]
+    if isinstance(node, nodes.Affine):
+        for arg, block in zip(node.args, split_columns(graph, node), strict=True):
+            marks[arg][block[own].indices] = True
+    else:
+        for arg in node.args:
+            marks[arg] |= own if isinstance(node, ELEMENTWISE) else own.any()
+
+
 def _needed(graph: nodes.Graph, proved: list[tuple[Floats, Floats]]) -> list[Bools]:
     """The elements that must be computed: those that are not constant and reach the result."""
     needed = [np.full(node.size, _reports(node)) for node in graph.nodes]
@@ -127,14 +149,7 @@ def _needed(graph: nodes.Graph, proved: list[tuple[Floats, Floats]]) -> list[Boo
         node, (low, high) = graph.nodes[number], proved[number]
         if not _reports(node):
             needed[number] &= low < high
-        if isinstance(node, nodes.Affine):
-            for arg, block in zip(node.args, split_columns(graph, node), strict=True):
-                needed[arg][block[needed[number]].indices] = True
-        else:
-            for arg in node.args:
-                needed[arg] |= (
-                    needed[number] if isinstance(node, ELEMENTWISE) else needed[number].any()
-                )
+        mark_arguments(graph, number, needed)
     return needed
 
 

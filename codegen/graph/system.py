@@ -101,6 +101,11 @@ class System(Record):
             raise ValueError("the graph's result does not match the outputs and states")
         return self
 
+    @property
+    def written(self) -> list[str]:
+        """The name of each element of the graph's result."""
+        return [signal.name for group in (self.outputs, self.states) for signal in group]
+
     @cached_property
     def folded(self) -> Graph:
         """The same function in fewer nodes, which is quicker to evaluate."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from codegen.arrays import Bools, Floats, Ints
 from codegen.graph import nodes
+from codegen.graph.stages import label
 from codegen.graph.system import System
 from codegen.program import operations as ops
 from codegen.program.checker import Range
@@ -62,6 +63,10 @@ class Assembly:
         self._routines: list[tuple[Routine, Range]] = []
         self._linked: dict[int, tuple[int, Want]] = {}
         self.deviations: dict[int, list[Deviation]] = {}
+        self.operations: dict[int, list[ops.AnyOperation]] = {}
+        """Each graph's, as its deviations number them: before the dead ones are dropped."""
+        self.row_stages: dict[int, str] = {}
+        """Where the step's last node has no stage, that of each of its rows."""
         self.results: dict[int, Fixed] = {}
         """Each graph's result as it was converted for its caller or its signals."""
         self.products: dict[Stage, int] = {}
@@ -99,9 +104,11 @@ class Assembly:
             result.codes(proved.low) > low - 1.01,
             result.codes(proved.high) < high + 1.01,
         )
-        asm.stage, parts = "outputs", []
+        reach, names, parts = asm.range(result), plan.system.written, []
+        leaves = (reach.low < low) | (reach.high > high)
         for which in np.split(np.arange(len(result)), [len(signals.outputs)]):
             if len(which):
+                asm.stage = label([names[row] for row in which[leaves[which]]])
                 held = asm.clamp(
                     result.take(which),
                     np.where(safe_low, low, -INT_MAX)[which],
@@ -109,6 +116,7 @@ class Assembly:
                 )
                 parts.append(asm.clamp(held, low[which], high[which], Status.SATURATED))
         self.results[id(plan.graph)] = result = join(parts)
+        asm.stage = plan.graph.nodes[-1].stage or label(names)
         operations, last = asm.finish(result)
         return Program(
             name=plan.name,
@@ -130,10 +138,13 @@ class Assembly:
             {node for graph, node in choices.direct if graph == key},
             wants.FINE_PEAK if choices.finer else wants.WIDE_PEAK,
         )
-        lowering = Lowering(asm, survey, levels, self._plan.precise[key], self._table, self._link)
+        precise, signals = self._plan.precise[key], self._plan.system.written
+        lowering = Lowering(asm, survey, levels, precise, self._table, self._link, signals)
         result = lowering.run(argument, want)
-        self.deviations[key] = lowering.deviations
+        self.deviations[key], self.operations[key] = lowering.deviations, asm.operations
+        self.row_stages |= lowering.row_stages
         self.products |= {(key, node): count for node, count in lowering.products.items()}
+        asm.stage = survey.graph.nodes[-1].stage or label(signals)
         return convert(asm, result, want) if want.exact.all() else result
 
     def _table(self, name: str, entries: Ints) -> int:

@@ -125,7 +125,7 @@ def error_bounds(plan: Plan, assembly: Assembly, measured: Floats) -> list[Bound
 
 
 @np.errstate(all="ignore")
-def error_shares(plan: Plan, assembly: Assembly, points: Floats) -> dict[str, Floats]:
+def estimated_errors(plan: Plan, assembly: Assembly, points: Floats) -> dict[str, Floats]:
     """About the most that each stage adds to each output's error at these points."""
     shares: dict[str, Floats] = {}
     if _unrolled(plan.graph)[0] > MOST_NODES:

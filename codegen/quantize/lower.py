@@ -1,6 +1,6 @@
 """Turning one graph into integer operations, at given widths and table sizes."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import assert_never
 
@@ -9,6 +9,7 @@ import numpy as np
 from codegen.arrays import Bools, Floats, Ints
 from codegen.graph import nodes
 from codegen.graph.functions import FUNCTIONS
+from codegen.graph.stages import label
 from codegen.program import operations as ops
 from codegen.program.checker import DIVIDE_OPERAND_MAX, QUOTIENT_LIMIT, product_range
 from codegen.program.status import INT_MAX, Status
@@ -59,9 +60,11 @@ class Lowering:
         precise: list[Bools],
         table_number: Callable[[str, Ints], int],
         link: Linker,
+        signals: Sequence[str],
     ) -> None:
+        """`signals` names the rows of a result that has no stage."""
         self._asm, self._survey, self._levels, self._precise = asm, survey, levels, precise
-        self._table_number, self._link = table_number, link
+        self._table_number, self._link, self._signals = table_number, link, signals
         self._designs: dict[int, tables.Design] = {}
         self._decides = any(
             isinstance(node, DECISIONS | nodes.Call | nodes.Loop) for node in survey.graph.nodes
@@ -69,6 +72,8 @@ class Lowering:
         self.deviations: list[Deviation] = []
         self.products: dict[int, int] = {}
         """For each node whose width matters, how many products depend on it."""
+        self.row_stages: dict[int, str] = {}
+        """For a result that has no stage, the name under which each row is computed."""
 
     def run(self, argument: Fixed, result: Want) -> Fixed:
         survey, asm = self._survey, self._asm
@@ -137,6 +142,7 @@ class Lowering:
         terms = np.diff(weights.indptr)
         groups: list[tuple[Ints, Sums]] = []
         if len(fixed := np.flatnonzero(terms == 0)):
+            self._name_rows(node, fixed)
             sums = linear.constant(asm, node.bias[fixed], want.take(fixed))
             groups.append((fixed, sums._replace(weights=weights[fixed])))
         if not terms.any():
@@ -144,6 +150,7 @@ class Lowering:
         source = join(args)
 
         def rows(which: Ints, source: Fixed = source) -> Rows:
+            self._name_rows(node, which)
             return Rows(asm, source, weights[which], node.bias[which], want.take(which))
 
         exact, copied = np.zeros((2, node.size), dtype=bool)
@@ -162,6 +169,7 @@ class Lowering:
         if general.any():
             width = self._levels.widths.get(number, Width.WIDE)
             self.products[number] = int(terms[general].sum())
+            self._name_rows(node, np.flatnonzero(general))
             read = self._factors(node, source, np.unique(weights[general].indices), width)
             # Rows of very different lengths go apart, so that the short ones are not padded.
             long = terms * 4 > terms[general].max()
@@ -172,6 +180,11 @@ class Lowering:
                     )
         sums = linear.in_order(groups)
         return Deviation(sums.value, [read], sums, general)
+
+    def _name_rows(self, node: nodes.Affine, which: Ints) -> None:
+        if not node.stage:
+            self._asm.stage = label([self._signals[row] for row in which])
+            self.row_stages |= dict.fromkeys(which.tolist(), self._asm.stage)
 
     def _factors(self, node: nodes.Affine, source: Fixed, used: Ints, width: Width) -> Fixed:
         """The source, with the columns in use narrowed to what a sum of this width can take."""

@@ -14,15 +14,16 @@ from codegen.graph.system import System
 from codegen.program.checker import check
 from codegen.program.hoist import hoist
 from codegen.program.program import Program
-from codegen.quantize import measure
+from codegen.quantize import measure, shares
 from codegen.quantize.assemble import Assembly, Choices, Plan
-from codegen.quantize.bound import error_bounds, error_shares
+from codegen.quantize.bound import error_bounds
 from codegen.quantize.climb import sample_box
 from codegen.quantize.interface import FINE_INPUT_COUNTS, INPUT_COUNTS, choose_interface, spans
 from codegen.quantize.judge import LONG_RUN, SHORT_RUN, FreeRuns, Judge
 from codegen.quantize.levels import cheapest, forgone, is_long
 from codegen.quantize.measure import Errors, Trial
 from codegen.quantize.survey import CALIBRATION_ROWS, Survey, survey_all, thin, work
+from codegen.quantize.tape import INPUT_ROUNDING, OUTPUT_ROUNDING
 from codegen.quantize.wants import precise_rows
 
 ROWS_HEADROOM, BOX_HEADROOM = 0.9, 0.7
@@ -106,11 +107,12 @@ def _failure(plan: Plan, assembly: Assembly, points: Floats) -> CheckError:
     errors = Trial(plan, points).errors(assembly.program).size[:, : len(outputs)]
     number = int(np.argmax(errors.max(axis=0) / [output.tolerance for output in outputs]))
     output, worst = outputs[number], errors[:, number].max()
-    shares = error_shares(plan, assembly, points[np.argsort(-errors[:, number])[:4]])
-    stage = max(shares, key=lambda stage: shares[stage][number], default="loop")
+    parts = shares.estimated(plan, assembly, points[np.argsort(-errors[:, number])[:4]])[number]
+    parts = parts or shares.measured(plan, assembly, points, errors)[number]
+    stage = max(parts, key=parts.__getitem__)
     remedies = {
-        "input rounding": "narrow the inputs' ranges or give them a finer resolution",
-        "output rounding": "give the output a finer resolution",
+        INPUT_ROUNDING: "narrow the inputs' ranges or give them a finer resolution",
+        OUTPUT_ROUNDING: "give the output a finer resolution",
     }
     remedy = remedies.get(
         stage,
@@ -118,11 +120,29 @@ def _failure(plan: Plan, assembly: Assembly, points: Floats) -> CheckError:
         "function where it is steep, or narrower ranges for the inputs",
     )
     tolerance = f"{output.tolerance:.3g} {output.unit}".rstrip()
-    return (CoarseInputsError if stage == "input rounding" else CheckError)(
+    return (CoarseInputsError if stage == INPUT_ROUNDING else CheckError)(
         f"{output.name!r} cannot meet its tolerance of {tolerance}: "
         f"the finest program errs by {worst:.3g}, and stage {stage!r} limits it. "
         f"Raise the tolerance to {1.3 * worst:.2g}, or {remedy}"
     )
+
+
+def _shares(
+    plan: Plan, assembly: Assembly, findings: list[Finding], is_bounded: list[bool]
+) -> list[dict[str, float]]:
+    """The model of errors behind the bound is trusted only for outputs that it could bound."""
+    due, found = [f for f in findings if f.due], dict[int, dict[str, float]]()
+    if any(is_bounded):
+        peaks = np.vstack([f.points[f.errors.where_agreed.argmax(axis=0)] for f in due])[:64]
+        for i, parts in enumerate(shares.estimated(plan, assembly, peaks)):
+            found[i] = shares.stored("estimated", parts)
+    if others := [i for i, bounded in enumerate(is_bounded) if not bounded]:
+        errors = np.vstack([f.errors.where_agreed for f in due])
+        own = shares.measured(plan, assembly, np.vstack([f.points for f in due]), errors)
+        ties = shares.compared(plan, assembly, due[0].points, others)
+        for i, parts in zip(others, ties, strict=True):
+            found[i] = shares.stored("measured", own[i]) | shares.stored("compared", parts)
+    return [found[i] for i in range(len(is_bounded))]
 
 
 def _stated(plan: Plan, assembly: Assembly, findings: list[Finding]) -> Program:
@@ -131,20 +151,14 @@ def _stated(plan: Plan, assembly: Assembly, findings: list[Finding]) -> Program:
     worst = np.array([f.errors.where_agreed.max(axis=0)[: len(outputs)] for f in findings])
     where_due, anywhere = worst[[f.due for f in findings]].max(axis=0), worst.max(axis=0)
     bounds = error_bounds(plan, assembly, anywhere)
-    peaks = [f.points[f.errors.where_agreed.argmax(axis=0)] for f in findings if f.due]
-    shares = error_shares(plan, assembly, np.vstack(peaks)[:64])
-    total = np.maximum(sum(shares.values(), np.zeros(len(outputs))), 1e-300)
+    found = _shares(plan, assembly, findings, [bound.value is not None for bound in bounds])
     stated = (
         output.changed(
             error_on_rows=where_due[i],
             error_measured=anywhere[i],
             error_bound=bounds[i].value,
             no_bound_reason=bounds[i].reason,
-            error_shares={
-                stage: round(part[i] / total[i], 2)
-                for stage, part in shares.items()
-                if part[i] >= 0.01 * total[i]
-            },
+            error_shares=found[i],
         )
         for i, output in enumerate(outputs)
     )
@@ -166,7 +180,7 @@ def quantize(system: System, rows: Floats | None, name: str, seed: int = 0) -> P
 def _search(system: System, rows: Floats | None, name: str, seed: int, counts: float) -> Program:
     """`counts` is the least number of codes across each input's range."""
     rng = np.random.default_rng(seed)
-    graph, outputs = simplify(system.graph), len(system.outputs)
+    graph, outputs = simplify(system.graph, system.written), len(system.outputs)
     count = _sample_size(system)
     box = sample_box(graph.low, graph.high, count, rng)
     rows = np.empty((0, len(system.inputs))) if rows is None else rows

@@ -20,6 +20,9 @@ from codegen.quantize.assemble import Assembly, Plan
 from codegen.quantize.fixed import Fixed
 from codegen.quantize.lower import Deviation
 
+INPUT_ROUNDING, OUTPUT_ROUNDING = "input rounding", "output rounding"
+"""Sources of error that are named like stages."""
+
 
 class Ball(NamedTuple):
     middle: Floats
@@ -69,7 +72,7 @@ class Tape:
     def __init__(self, plan: Plan, assembly: Assembly, low: Floats, high: Floats) -> None:
         self._surveys, self._assembly = plan.surveys, assembly
         self.steps: list[Step] = []
-        self._stage = "input rounding"
+        self._stage = INPUT_ROUNDING
         self._graph(plan.graph, self._add([], (low, high)))
 
     def _add(self, links: list[Link], ends: Ends, error: Ball | None = None) -> int:
@@ -116,7 +119,7 @@ class Tape:
                 reads = [self._lose(*pair) for pair in zip(args, made.reads, strict=True)]
                 exact = self._node(node, made, reads, ends)
             values.append(self._lose(exact, made.value))
-        self._stage = "output rounding"
+        self._stage = OUTPUT_ROUNDING
         return self._lose(values[-1], self._assembly.results[id(graph)])
 
     def _affine(self, node: nodes.Affine, made: Deviation, args: list[int], ends: Ends) -> int:

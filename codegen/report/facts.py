@@ -55,6 +55,8 @@ class ClosedLoop:
     record: SimulationRecord
     plot: bytes
     """As PNG."""
+    plant: str
+    """What the plant's module says of itself."""
 
 
 @dataclass(frozen=True)

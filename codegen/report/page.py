@@ -9,7 +9,7 @@ from codegen import templates
 from codegen.models.scores import TRAINING_ROWS
 from codegen.report import charts, coverage
 from codegen.report.facts import Facts
-from codegen.report.stages import stages
+from codegen.report.stages import outputs_by_kind, stages
 from codegen.targets.catalog import BOARDS
 from codegen.version import VERSION
 
@@ -28,6 +28,7 @@ def as_html(facts: Facts) -> bytes:
         charts=charts,
         coverage=coverage,
         stages=stages(facts.program),
+        kinds=outputs_by_kind(facts.program),
         boards=BOARDS,
         training_rows=TRAINING_ROWS,
         version=VERSION,

@@ -1,19 +1,32 @@
 """Each stage of a program: its integer formats, and its share of each output's error."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from codegen.program import operations as ops
 from codegen.program.checker import Range, check
 from codegen.program.program import Program
+from codegen.quantize.shares import Kind, by_kind
+from codegen.quantize.tape import INPUT_ROUNDING
+from codegen.quantize.trace import NOISE
 
 UNNAMED = "(unnamed)"
+Shares = dict[str, dict[Kind, dict[str, float]]]
+"""By output, kind and stage."""
+
+
+class Share(NamedTuple):
+    size: float
+    outputs: list[str]
 
 
 class Stage(NamedTuple):
     name: str
-    shares: list[tuple[str, float]]
-    """By output, the largest first."""
+    shares: list[Share]
+    """Of the outputs' errors, the largest first."""
+    compared: list[Share]
+    """Of the errors in what the outputs' decisions compare."""
     values: int | None = None
     weight_bits: int | None = None
     sum_bits: int | None = None
@@ -32,22 +45,50 @@ def stages(program: Program) -> list[Stage]:
         for operation, reach in zip(body, ranges, strict=True):
             if operation.size and not isinstance(operation, ops.Read | ops.Constant | ops.Gather):
                 found.setdefault(operation.stage, []).append((operation, reach))
-    others = (name for output in program.outputs for name in output.error_shares)
-    names = sorted(dict.fromkeys([*found, *others]), key=lambda name: name != "input rounding")
-    return [_stage(program, name, found.get(name, ())) for name in names]
+    shares = {output.name: by_kind(output) for output in program.outputs}
+    others = (name for own in shares.values() for kind in own.values() for name in kind)
+    names = sorted(dict.fromkeys([*found, *others]), key=lambda name: name != INPUT_ROUNDING)
+    return [_stage(program, name, found.get(name, ()), shares) for name in names]
 
 
-def _stage(program: Program, name: str, parts: Sequence[tuple[ops.AnyOperation, Range]]) -> Stage:
-    shares = [(o.name, o.error_shares[name]) for o in program.outputs if name in o.error_shares]
-    shares.sort(key=lambda share: -share[1])
+def outputs_by_kind(program: Program) -> dict[str, list[str]]:
+    """The outputs with each kind of share, the `exact` ones, and those with `partial` shares."""
+    found = defaultdict[str, list[str]](list)
+    for output in program.outputs:
+        kinds: list[str] = [kind for kind, shares in by_kind(output).items() if shares]
+        if output.error_bound is None and "estimated" in kinds:
+            kinds = ["partial"]
+        elif not {"estimated", "measured"} & {*kinds}:
+            kinds.append("exact" if output.error_on_rows < NOISE * output.scale else "partial")
+        for kind in kinds:
+            found[kind].append(output.name)
+    return dict(found)
+
+
+def _shares(shares: Shares, stage: str, *kinds: Kind) -> list[Share]:
+    alike = defaultdict[float, list[str]](list)
+    for output, own in shares.items():
+        for kind in (kind for kind in kinds if stage in own[kind]):
+            alike[own[kind][stage]].append(output)
+    return sorted(map(Share._make, alike.items()), reverse=True)
+
+
+def _stage(
+    program: Program, name: str, parts: Sequence[tuple[ops.AnyOperation, Range]], shares: Shares
+) -> Stage:
+    own, compared = (
+        _shares(shares, name, "estimated", "measured"),
+        _shares(shares, name, "compared"),
+    )
     if not parts:
-        return Stage(name or UNNAMED, shares)
+        return Stage(name or UNNAMED, own, compared)
     sums = [op for op, _ in parts if isinstance(op, ops.Sum)]
     tables = [program.tables[op.table] for op, _ in parts if isinstance(op, ops.Lookup)]
     last, reach = parts[-1]
     return Stage(
         name or UNNAMED,
-        shares,
+        own,
+        compared,
         values=last.size,
         weight_bits=max((_bits(abs(op.weights).max(initial=0)) for op in sums), default=None),
         sum_bits=max((64 if isinstance(op, ops.WideDot) else 32 for op in sums), default=None),

@@ -20,6 +20,7 @@ from codegen.models.scores import SAMPLE_ROWS
 from codegen.models.settings import ModelSettings
 from codegen.models.train import train_model
 from codegen.report.coverage import coverage
+from codegen.report.stages import outputs_by_kind
 from codegen.targets.catalog import TARGETS
 
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph")
@@ -36,7 +37,14 @@ hidden = []
 name = "y"
 unit = "{UNIT}"
 """
+DECIDING = """
+def control(c):
+    x = c.input("x", -1, 1, resolution=0.01)
+    c.output("on", x > 0.123)
+    c.output("level", x * (x > 0.123), tolerance=0.01)
+"""
 PLANT = """
+"A plant with <b>no</b> dynamics."
 PAPER = {"<b>last</b>": 0.75}
 def plant(run):
     for _ in range(5):
@@ -81,10 +89,29 @@ def test_run_writes_all_five_parts(original):
     assert f"{built.flash:,} of 524,288" in browser.text(page, "cost")
     assert f"{built.worst_cycles:,} of 960,000" in browser.text(page, "cost")
     assert "<b>last</b> | 1 | 0.75 |" in browser.text(page, "closed_loop")
+    assert "A plant with <b>no</b> dynamics." in browser.text(page, "closed_loop")
     record = browser.text(page, "verification")
     assert project.program.hash in record
     assert all(f"{target} | passed | emulator |" in record for target in TARGETS)
     assert "Not verified on hardware" in browser.text(page, "summary")
+
+
+def test_each_kind_of_share_is_named(original, tmp_path):
+    assert "Estimated shares for y:" in browser.text(original / "build/report.html", "arithmetic")
+    (tmp_path / "codegen.toml").write_text('name = "law"\ncontroller = "controller.py"')
+    (tmp_path / "controller.py").write_text(DECIDING)
+    told = section(tmp_path, "arithmetic")
+    assert "Measured shares for level:" in told and "No error to share was found for on," in told
+    assert "Shares in the decisions behind on, level:" in told
+    assert re.search(r"input rounding (\| \N{EN DASH} ){6}\| 100 % level \| 100 % all \|", told)
+    assert "Estimated" not in told and "incomplete" not in told
+
+
+def test_shares_that_an_earlier_release_stored_without_a_bound_are_called_incomplete(original):
+    program = Project(original).program
+    for shares in ({}, program.outputs[0].error_shares):
+        output = program.outputs[0].changed(error_bound=None, error_shares=shares)
+        assert outputs_by_kind(program.changed(outputs=(output,))) == {"partial": ["y"]}
 
 
 def test_it_is_the_same_anywhere_and_after_building_again(original, folder):
@@ -172,6 +199,8 @@ def test_a_simulation_is_used_while_it_is_current_and_never_replaced(folder):
     (folder / "plant.py").write_text(PLANT.replace("0.25", "1.0"))
     assert "<b>last</b> | 2.5 | 0.75 |" in section(folder, "closed_loop")
     assert (folder / "build/simulation/trace.csv").read_bytes() == trace
+    (folder / "plant.py").write_text(PLANT.replace("PAPER", "OTHER"))
+    assert "states no published figure" in section(folder, "closed_loop")
     (folder / "plant.py").write_text("1 / 0")
     assert "line 1: ZeroDivisionError" in codegen("report", folder, expect=2).err
     codegen("run", folder)

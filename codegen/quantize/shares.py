@@ -1,0 +1,110 @@
+"""Each stage's share of each output's error, as `Output.error_shares` holds it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal, get_args
+
+import numpy as np
+
+from codegen.arrays import Floats
+from codegen.graph import nodes
+from codegen.graph.evaluate import evaluate
+from codegen.graph.simplify import mark_arguments
+from codegen.program.signals import Output
+from codegen.quantize.assemble import Assembly, Plan
+from codegen.quantize.bound import estimated_errors
+from codegen.quantize.survey import thin, work
+from codegen.quantize.trace import NOISE, Trace, stages_of
+
+Kind = Literal["estimated", "measured", "compared"]
+"""From the bound's model of the errors; from the errors themselves; and from the errors of what the
+output's decisions compare. An output with a bound has the first, and any other the last two, whose
+stages are stored behind their kind and a colon."""
+Parts = Mapping[str, float]
+"""By stage, in any unit."""
+
+LEAST_SHARE = 0.01
+REDUCTION = "model reduction"
+WORST_POINTS, TIE_POINTS, LEAST_POINTS = 32, 512, 8
+BUDGET = 3e9
+"""In `work`, for each of the two measurements."""
+BATCH_ELEMENTS = 10_000_000
+
+
+def stored(kind: Kind, parts: Parts) -> dict[str, float]:
+    total, prefix = sum(parts.values()), "" if kind == "estimated" else f"{kind}: "
+    large = {stage: part for stage, part in parts.items() if part >= LEAST_SHARE * total > 0}
+    return {prefix + stage: round(part / total, 2) for stage, part in large.items()}
+
+
+def by_kind(output: Output) -> dict[Kind, dict[str, float]]:
+    """Programs of release 0.1.0 have estimates also where they have no bound."""
+    found: dict[Kind, dict[str, float]] = {kind: {} for kind in get_args(Kind)}
+    for key, share in output.error_shares.items():
+        marked = (k for k in found if output.error_bound is None and key.startswith(f"{k}: "))
+        kind = next(marked, None)
+        found[kind or "estimated"][key.removeprefix(f"{kind}: ") if kind else key] = share
+    return found
+
+
+def _parts(assembly: Assembly, sizes: Mapping[str, Floats], output: int) -> Parts:
+    parts = defaultdict[str, float](float)
+    for stage, size in sizes.items():
+        parts[stage or assembly.row_stages.get(output, "")] += float(size[output])
+    return parts
+
+
+def estimated(plan: Plan, assembly: Assembly, points: Floats) -> list[Parts]:
+    """For each output, about the most that each stage adds at these points."""
+    sizes = estimated_errors(plan, assembly, points)
+    return [_parts(assembly, sizes, output) for output in range(len(plan.system.outputs))]
+
+
+def _affordable(plan: Plan, wanted: int) -> int:
+    return int(np.clip(BUDGET / work(plan.graph) / len(stages_of(plan)), LEAST_POINTS, wanted))
+
+
+def _traces(plan: Plan, assembly: Assembly, points: Floats) -> Iterator[Trace]:
+    elements = sum(node.size for survey in plan.surveys.values() for node in survey.graph.nodes)
+    batch = max(1, BATCH_ELEMENTS // (elements * len(stages_of(plan))))
+    return (Trace(plan, assembly, points[i : i + batch]) for i in range(0, len(points), batch))
+
+
+def measured(plan: Plan, assembly: Assembly, points: Floats, errors: Floats) -> list[Parts]:
+    """For each output, what each stage causes at the points where its `errors` are worst."""
+    outputs = len(plan.system.outputs)
+    if not errors[:, :outputs].any():
+        return [{}] * outputs
+    count = _affordable(plan, WORST_POINTS * outputs)
+    worst = np.argsort(-errors[:, :outputs], axis=0, kind="stable")[: max(1, count // outputs)]
+    chosen = np.unique(worst.ravel()[:count])
+    is_own = (chosen[:, np.newaxis, np.newaxis] == worst).any(axis=1)
+    # With more outputs than points, some have to do with the others' worst.
+    is_own |= ~is_own.any(axis=0)
+    points = points[chosen]
+    traced = [trace.errors[..., :outputs] for trace in _traces(plan, assembly, points)]
+    sizes = dict(zip(stages_of(plan), np.concatenate(traced, axis=1), strict=True))
+    if any(isinstance(n, nodes.Approximate) for s in plan.surveys.values() for n in s.graph.nodes):
+        lost = abs(evaluate(plan.graph, points) - evaluate(plan.system.folded, points))[:, :outputs]
+        sizes[REDUCTION] = lost * (lost > [NOISE * each.scale for each in plan.interface.outputs])
+    totals = {stage: (size * is_own).sum(axis=0) for stage, size in sizes.items()}
+    return [_parts(assembly, totals, output) for output in range(outputs)]
+
+
+def compared(plan: Plan, assembly: Assembly, points: Floats, outputs: Sequence[int]) -> list[Parts]:
+    """For each of these outputs, how far each stage moves its decisions towards going wrong."""
+    points = thin(points, _affordable(plan, TIE_POINTS), np.random.default_rng(0))
+    doubts: dict[int, Floats] = {}
+    for trace in _traces(plan, assembly, points):
+        doubts = {number: doubts.get(number, 0) + new for number, new in trace.doubts.items()}
+    graph, stages, found = plan.graph, stages_of(plan), list[Parts]()
+    for output in outputs:
+        marks = [np.zeros(node.size, dtype=bool) for node in graph.nodes]
+        marks[-1][output], total = True, np.zeros(len(stages))
+        for number in reversed(range(1, len(graph.nodes))):
+            if (own := marks[number]).any():
+                mark_arguments(graph, number, marks)
+                if (doubt := doubts.get(number)) is not None:
+                    total += doubt @ own if doubt.shape[1] == len(own) else doubt[:, 0]
+        found.append(dict(zip(stages, total.tolist(), strict=True)))
+    return found
