@@ -22,13 +22,13 @@ TARGET, CODE = "codegen_target", "codegen_code"
 
 def _project(module: object, test_file: Path) -> Path:
     """The folder that the test file names in PROJECT, or the nearest project above the file."""
+    from codegen.api.finding import project_above
     from codegen.project.settings import FILE
 
     if named := getattr(module, "PROJECT", None):
         return test_file.parent / str(named)
-    for folder in test_file.parents:
-        if (folder / FILE).is_file():
-            return folder
+    if folder := project_above(test_file):
+        return folder
     raise InputError(
         f'there is no {FILE} at or above {test_file}: set PROJECT = "its/folder" there'
     )

@@ -14,6 +14,7 @@ import tomlkit
 from numpy.typing import ArrayLike
 
 from codegen import examples
+from codegen.api.arguments import as_numbers, column_names, name_list, named_columns
 from codegen.api.learning.tables import column_of, read_rows
 from codegen.api.own_source import shipped_files
 from codegen.api.project import Project
@@ -25,7 +26,7 @@ from codegen.data.write import write_csv
 from codegen.emit.identifiers import check_name
 from codegen.errors import InputError
 from codegen.files import write_atomically
-from codegen.graph.system import Variable
+from codegen.graph.system import System, Variable
 from codegen.project.settings import FILE, read_settings, validate
 
 EXAMPLES = Path(examples.__file__).parent
@@ -67,7 +68,7 @@ def _name_for(folder: Path) -> str:
 def _each(given: Any, names: Sequence[str], what: str, side: str) -> list[Any]:
     if np.size(given) not in (1, len(names)):
         raise InputError(f"give one {what}, or one for each of the {len(names)} {side}")
-    return list(np.broadcast_to(np.array(given, dtype=object), len(names)))
+    return list(np.broadcast_to(given, len(names)).tolist())
 
 
 def _outputs(names: Sequence[str], units: Sequence[str], tolerance: Any) -> list[dict[str, Any]]:
@@ -122,8 +123,11 @@ def new_project(
 
     `training` are keys of a model in the project file, such as `hidden=[32, 32]`.
     """
-    inputs, outputs = list(map(str, inputs)), list(map(str, outputs))
+    inputs, outputs = name_list(inputs), name_list(outputs)
+    if column_names(data) or np.ndim(data) > 1:  # type: ignore[arg-type]
+        raise InputError("a project keeps its rows in a file: save them as CSV, and give its path")
     files = [Path(each) for each in ([data] if isinstance(data, str | Path) else data)]
+    training = {key: value for key, value in training.items() if value is not None}
     name = name or _name_for(Path(folder))
     model = {"data": list(map(str, files)), "inputs": inputs, "outputs": outputs} | training
     draft = {"name": name, "target": target, "period": period, "models": [model]}
@@ -170,16 +174,17 @@ def import_project(
     """A trained project for an ONNX file, a torch module or a scikit-learn estimator.
 
     `data` is a table or an array of input rows, and `ranges` has (low, high) for each input. Give
-    either or both. `inputs` picks the table's columns, or otherwise names the inputs. A scaling is
+    either or both. `inputs` picks named columns, or otherwise names the inputs. A scaling is
     the (mean, standard deviation) of a normalisation that was kept outside the model.
     """
     from codegen.importers.load import import_model
 
-    rows, names, stated = _input_rows(data, inputs)
-    if ranges is None and rows is None:
-        raise InputError("the inputs' ranges are needed: give rows with --data, or --range")
-    box = np.array(ranges if rows is None or ranges else [rows.min(0), rows.max(0)], dtype=float)
-    box = box.T if ranges else box
+    rows, names, stated = _input_rows(data, None if inputs is None else name_list(inputs))
+    box = as_numbers([] if ranges is None else ranges, "the ranges, as (low, high) pairs,").T
+    if not (has_ranges := bool(box.size)):
+        if rows is None:
+            raise InputError("the inputs' ranges are needed: give rows with --data, or --range")
+        box = np.array([np.fmin.reduce(rows), np.fmax.reduce(rows)])
     if box.ndim != 2 or len(box) != 2:
         raise InputError("each range needs a low and a high end")
     with _staged(Path(folder)) as scratch:
@@ -187,8 +192,9 @@ def import_project(
         if rows is not None:
             _refuse_rows_outside(system.inputs, rows)
         entry: dict[str, Any] = {"imported": IMPORTED, "inputs": [v.name for v in system.inputs]}
-        entry["outputs"] = list(outputs or (result.name for result in system.outputs))
-        write_atomically(scratch / IMPORTED, system.model_dump_json().encode())
+        entry["outputs"] = _output_names(system, name_list(() if outputs is None else outputs))
+        # Editors and Git hooks add a missing last line end, which would count as a change.
+        write_atomically(scratch / IMPORTED, system.model_dump_json().encode() + b"\n")
         if rows is not None:
             entry["data"] = IMPORTED_ROWS
             with (scratch / IMPORTED_ROWS).open("w", encoding="utf-8", newline="") as stream:
@@ -198,7 +204,7 @@ def import_project(
             if clash(unit, other):
                 raise InputError(f"{data!s}: column {column!r} is in {other}, not in {unit}")
         declared = [
-            {"name": v.name, "unit": unit} | ({"min": v.low, "max": v.high} if ranges else {})
+            {"name": v.name, "unit": unit} | ({"min": v.low, "max": v.high} if has_ranges else {})
             for v, unit in zip(system.inputs, units, strict=True)
         ]
         units = _each(output_units, entry["outputs"], "unit", "outputs")
@@ -211,6 +217,16 @@ def import_project(
         )
         Project(scratch).train()
     return Project(folder)
+
+
+def _output_names(system: System, given: list[str]) -> list[str]:
+    if given and len(given) != len(system.outputs):
+        raise InputError(
+            f"the model has {len(system.outputs)} outputs: give a name for each, not {len(given)}"
+        )
+    if shared := [each.name for each in system.inputs if each.name in given]:
+        raise InputError(f"{shared[0]!r} names both an input and an output: rename one")
+    return given or [result.name for result in system.outputs]
 
 
 def _refuse_rows_outside(inputs: Sequence[Variable], rows: Floats) -> None:
@@ -233,16 +249,19 @@ def _input_rows(
         columns = inputs if inputs and not given else [name for name in table.names if name]
         bare = [name_and_unit(column)[0] for column in columns]
         names = columns if inputs or len(set(bare)) < len(bare) else bare
-        return (
-            table.columns(columns),
-            names if table.has_header else given,
-            [*map(table.unit, columns)],
-        )
+        try:
+            rows = table.columns(columns)
+        except InputError as error:
+            hint = "" if inputs else ". Every column is an input, unless --inputs picks some"
+            raise InputError(f"{error}{hint}") from None
+        return rows, names if table.has_header else given, [*map(table.unit, columns)]
     if data is None:
         return None, inputs, [""]
-    if hasattr(data, "columns"):
-        inputs = inputs or [str(column) for column in data.columns]
-    rows = np.asarray(data, dtype=float)
+    is_series = hasattr(data, "keys") and getattr(data, "ndim", 2) == 1
+    if not is_series and (known := column_names(data)):
+        picked = inputs if inputs and set(inputs) <= set(known) else known
+        data, inputs = named_columns(data, picked), inputs or name_list(known)
+    rows = np.atleast_1d(as_numbers(data, "the rows"))
     if not rows.size:
         raise InputError("there are no rows of inputs")
     return rows.reshape(len(rows), -1), inputs, [""]

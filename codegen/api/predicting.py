@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from codegen.api.arguments import as_numbers, column_names, named_columns
 from codegen.api.results import Prediction
 from codegen.arrays import Floats, Ints
 from codegen.data.table import Table, read_table
@@ -37,12 +38,7 @@ def input_rows(program: Program, rows: Any) -> Floats:
             if clash(stated := table.unit(name), signal.unit):
                 raise InputError(f"{rows}: column {name!r} is in {stated}, not in {signal.unit}")
         return table.columns(names, allow_nan=True)
-    if hasattr(rows, "keys"):
-        for name in names:
-            if name not in rows:
-                raise InputError(f"the input {name!r} is missing; given are {list(rows.keys())}")
-        rows = np.column_stack(np.broadcast_arrays(*(rows[name] for name in names)))
-    values = np.asarray(rows, dtype=float)
+    values = named_columns(rows, names) if column_names(rows) else as_numbers(rows, "the rows")
     values = values.reshape(-1, 1) if len(names) == 1 and values.ndim < 2 else np.atleast_2d(values)
     if values.shape[1:] != (len(names),):
         raise InputError(f"each row needs {', '.join(names)}, but the shape is {values.shape}")

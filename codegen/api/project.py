@@ -16,7 +16,9 @@ from numpy.typing import ArrayLike
 
 from codegen.api.code import own_firmware
 from codegen.api.code.artifacts import Artifacts, Build
+from codegen.api.code.ownership import refuse_other_kind
 from codegen.api.equipment.pins import wiring_of
+from codegen.api.finding import refuse_near_miss
 from codegen.api.results import Prediction, Summary, Verification
 from codegen.errors import InputError
 from codegen.files import write_atomically
@@ -50,7 +52,11 @@ class Project:
         self._store = store.Store(self.folder)
         self._progress = progress or (lambda doing, share: None)
         self._loaded: Program | None = None
+        refuse_near_miss(self.folder)
         read_settings(self.folder)
+
+    def __repr__(self) -> str:
+        return f"Project({str(self.folder)!r})"
 
     @property
     def settings(self) -> Settings:
@@ -131,6 +137,8 @@ class Project:
         """Copies the golden vectors to a file. If the stored ones are lost, it makes new ones."""
         from codegen.program.coverage import golden_vectors
 
+        if output is not None:
+            refuse_other_kind(Path(output), b"# codegen vectors", "golden vectors")
         program, stored = self.program, self._store.folder / store.VECTORS
         try:
             vectors = self.vectors()
@@ -218,6 +226,8 @@ class Project:
         from codegen.host.link import Link
         from codegen.host.verify import require_program
 
+        if not (target or port):
+            raise InputError("give a target to emulate, or a port")
         program = self.program
         with ExitStack() as stack:
             port = port or stack.enter_context(self.emulate(str(target))).port
@@ -251,6 +261,8 @@ class Project:
 
     def report(self, output: Location | None = None, simulate: bool = True) -> Path:
         """Writes one HTML page. It builds what is not built, and never verifies."""
+        if output:
+            refuse_other_kind(Path(output), b"<!doctype html", "a report")
         return self._report(Path(output) if output else None, simulate, None)
 
     def _report(self, output: Path | None, simulate: bool, after: Verification | None) -> Path:

@@ -4,6 +4,7 @@ import io
 import os
 import sys
 
+from codegen.api.file_faults import file_fault
 from codegen.errors import CodegenError, InputError
 
 
@@ -22,10 +23,7 @@ def main() -> None:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
-        _fail(
-            f"{error.filename}: {error.strerror}" if error.filename else str(error),
-            InputError.exit_code,
-        )
+        _fail(file_fault(error), InputError.exit_code)
 
 
 def _fail(message: str, exit_code: int) -> None:

@@ -6,9 +6,10 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from codegen.errors import InputError
 from codegen.version import VERSION
@@ -16,7 +17,21 @@ from codegen.version import VERSION
 if TYPE_CHECKING:
     from codegen.api.project import Project
 
+USUAL_ORDER = ("new", "import", "run", "train", "predict", "emit", "build", "verify", "report")
+
+
+class _Commands(TyperGroup):
+    """The help lists the usual steps first, and cuts no description short."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        for command in self.commands.values():
+            command.short_help = command.help
+        return [*USUAL_ORDER, *sorted(set(self.commands) - set(USUAL_ORDER))]
+
+
 app = typer.Typer(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"]},
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -24,7 +39,7 @@ app = typer.Typer(
 )
 
 TARGET_HELP = "lpc1768, stm32f103, s3c2410 or scl (the S7-1200)."
-Folder = Annotated[Path, typer.Argument(metavar="[PROJECT]", help="The project's folder.")]
+Folder = Annotated[Path, typer.Argument(metavar="PROJECT", help="The project's folder.")]
 Target = Annotated[str, typer.Option("--target", "-t", help=TARGET_HELP)]
 AnyTarget = Annotated[str | None, typer.Option("--target", "-t", help=TARGET_HELP)]
 PORT_HELP = "A real target: COM3, COM3,baud=19200,parity=even,unit=2 or s7://HOST/DB."

@@ -159,7 +159,7 @@ def import_(
 @app.command()
 def workflow(
     folder: Annotated[
-        Path, typer.Argument(metavar="[DIR]", help="A project, or a repository's root.")
+        Path, typer.Argument(metavar="DIR", help="A project, or a repository's root.")
     ] = HERE,
 ) -> None:
     """Renew the copy of codegen that your CI installs, and write a missing workflow."""

@@ -44,6 +44,16 @@ def _show_search(model: str, search: Search) -> None:
     print()
 
 
+def show_scores(summary: Summary) -> None:
+    scores = [(model, score) for model, scores in summary.scores.items() for score in scores]
+    if scores:
+        show_table(
+            ("model", "output", "unit", "R2", "mean error", "worst error", "scored on"),
+            ((m, s.name, s.unit, s.r2, s.mean_error, s.worst_error, s.method) for m, s in scores),
+        )
+        print()
+
+
 def show_summary(summary: Summary, as_json: bool) -> None:
     for note in summary.notes:
         say(note)
@@ -65,13 +75,7 @@ def show_summary(summary: Summary, as_json: bool) -> None:
             ),
         )
         print()
-    scores = [(model, score) for model, scores in summary.scores.items() for score in scores]
-    if scores:
-        show_table(
-            ("model", "output", "unit", "R2", "mean error", "worst error", "scored on"),
-            ((m, s.name, s.unit, s.r2, s.mean_error, s.worst_error, s.method) for m, s in scores),
-        )
-        print()
+    show_scores(summary)
     show_table(
         ("integer output", "unit", "tolerance", "error on rows", "error in range", "proved bound"),
         (

@@ -155,11 +155,12 @@ def run(
 ) -> None:
     """Train, emit, build and verify on every target that fits, and write the report."""
     from codegen.api.report import REPORT
-    from codegen.cli.show import show_verification
+    from codegen.cli.show import show_scores, show_verification
 
     with opened(folder) as project:
         verification = project.run(seed, new_interface, simulate)
-        for note in project.summary().notes:
-            say(note)
-    say(f"Wrote {folder / REPORT}")
+        summary = project.summary()
+    say("\n".join([*summary.notes, f"Wrote {folder / REPORT}"]))
+    if not as_json:
+        show_scores(summary)
     show_verification(verification, as_json)

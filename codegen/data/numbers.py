@@ -88,4 +88,4 @@ class Notation:
             return float(cell.replace(match["group"], "").replace(",", "."))
         if not cell:
             raise ValueError("the cell is empty: fill it in or delete the row")
-        raise ValueError(f"{cell[:40]!r} is not a number")
+        raise ValueError(f"{cell[:40]!r} is not a number: correct it or delete the row")

@@ -173,6 +173,10 @@ class Table:
         values = np.empty(len(cells))
         for position, cell in enumerate(cells):
             try:
+                if self.is_sheet and not cell:
+                    raise ValueError(
+                        "the cell is empty, or its formula has an error or no saved value"
+                    )
                 values[position] = notation.read(cell)
                 if not (allow_nan or np.isfinite(values[position])):
                     raise ValueError(f"{cell.strip()!r} is not a finite number")

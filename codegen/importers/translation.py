@@ -52,9 +52,10 @@ def numbered(name: str, size: int) -> list[str]:
 
 def require_count(needed: int, given: int, tensors: str = "") -> None:
     if needed != given:
+        hint = ". --inputs picks columns from a wider table" * (given > needed)
         raise InputError(
             f"the model has {needed} inputs, but {given} ranges or columns were given: "
-            f"give one for each input, in order{tensors and ': ' + tensors}"
+            f"give one for each input, in order{tensors and ': ' + tensors}{hint}"
         )
 
 

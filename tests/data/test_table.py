@@ -159,3 +159,12 @@ def test_a_missing_file_and_a_folder(tmp_path):
 def test_sensor_faults_can_be_let_through(table):
     values = table("x\nnan\n-inf\n1\n").columns(["x"], allow_nan=True)
     np.testing.assert_array_equal(values[:, 0], [np.nan, -np.inf, 1])
+
+
+def test_a_formulas_error_is_not_called_an_empty_cell_alone(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["x", "y"], [1, 2], [3, "#DIV/0!"], [5, 6]):
+        book.active.append(row)
+    book.save(tmp_path / "book.xlsx")
+    with pytest.raises(InputError, match=r"row 3, column 'y': .* its formula has an error"):
+        read_table(tmp_path / "book.xlsx").columns(["y"])

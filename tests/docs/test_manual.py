@@ -38,7 +38,8 @@ def elsewhere(tmp_path, monkeypatch):
 
 
 def test_the_readme_example_runs(elsewhere):
-    assert follow("README.md")["run"].out.count("emulator") == 4
+    printed = follow("README.md")["run"].out
+    assert "R2" in printed and printed.count("emulator") == 4
     assert Path("press/build/report.html").is_file()
 
 

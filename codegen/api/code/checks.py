@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from codegen.api.code.artifacts import TooLargeError
 from codegen.api.code.ownership import is_generated
 from codegen.api.code.recorded import Recorded
+from codegen.api.file_faults import file_fault
 from codegen.api.project import Project
 from codegen.api.results import Verification
 from codegen.errors import CheckError, InputError
@@ -55,9 +56,11 @@ class TargetCheck:
                 project.emit(PORTABLE, scratch)
                 return _passed(project.verify_c(scratch))
         # What lies in build/ may come from an earlier release of codegen.
-        project.emit(self.target)
         try:
+            project.emit(self.target)
             return _passed(project.verify(self.target))
+        except OSError as error:
+            raise InputError(file_fault(error)) from error
         except TooLargeError as error:
             settings = project.settings
             if self.target in (settings.target, *settings.boards.bound()):

@@ -93,6 +93,8 @@ def check_code(
     faults += [f"{path} is left over from another form" for path in artifacts.left_over(files)]
     if faults:
         command = f'codegen emit "{project}" {" ".join(asked.options)} -o "{artifacts.folder}"'
+        if not artifacts.recorded.target and artifacts.left_over({}):
+            command += ", with any other options that the code was emitted with"
         raise CheckError("\n".join(["the code is out of date:", *faults, f"Run: {command}"]))
     return list(paths)
 

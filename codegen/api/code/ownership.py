@@ -41,6 +41,21 @@ def refuse_to_replace(paths: Iterable[Path]) -> None:
         )
 
 
+def refuse_other_kind(path: Path, opening: bytes, kind: str) -> None:
+    """A slip in an output's name must not cost the user a table. `opening` is in lower case."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder: give the name of a file for {kind}")
+    if path.is_file():
+        with path.open("rb") as stream:
+            found = stream.read(OPENING_BYTES).lower()
+        if not found or opening in found:
+            return
+    if path.exists():
+        raise InputError(
+            f"{path} holds something other than {kind}: delete it, or choose a new name"
+        )
+
+
 def images(beside: Path) -> list[Path]:
     return [beside.with_suffix(suffix) for suffix in (".elf", ".bin", ".hex")]
 
