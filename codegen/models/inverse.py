@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 from threadpoolctl import threadpool_limits
 
 from codegen.arrays import Floats
-from codegen.errors import CheckError, InputError
+from codegen.errors import InputError
 from codegen.graph.build import clip, inline, join, minimum, trace
 from codegen.graph.derivative import jacobian
 from codegen.graph.evaluate import evaluate
@@ -21,6 +21,7 @@ from codegen.graph.nodes import Graph
 from codegen.graph.simplify import simplify
 from codegen.graph.system import Result, System, Variable
 from codegen.graph.value import Value
+from codegen.models.adam import BATCH, L2, Moments, rate_at, require_finite, shares_done
 from codegen.models.jobs import Report
 from codegen.models.network import Network
 from codegen.models.scaling import Scaling
@@ -31,11 +32,10 @@ from codegen.models.train import Trained
 HIDDEN, ACTIVATION = (24, 24, 24), "relu"
 """An inverse jumps where it changes from one solution to another, which rectifiers follow best."""
 SAMPLES, NEIGHBOURS = 20_000, 32
-EPOCHS, BATCH, RATE = 100, 256, 0.02
+EPOCHS, RATE = 100, 0.02
 FIRST_PULL, LAST_PULL, PULL_SHARE = 0.1, 1e-5, 0.3
 """The weight of the squared distance from each sample's own command, which falls over that share
 of the steps. It starts the fit in the right valley, and then only keeps it near the data."""
-L2 = 1e-8
 ANY_COMMAND = 1e6
 
 
@@ -157,17 +157,14 @@ def _fit(
     batch, l2 = settings.batch or BATCH, L2 if settings.l2 is None else settings.l2
     steps = (settings.epochs or EPOCHS) * math.ceil(len(x) / batch)
     weights = network.random_weights(x, rng, np.zeros(network.size))
-    mean, square = np.zeros((2, network.size))
-    for share in (np.arange(steps) + 0.5) / steps:
+    moments, peak = Moments(weights), settings.learning_rate or RATE
+    for share in shares_done(steps):
         rows = rng.integers(len(x), size=batch)
         asked = network.predict(weights, x[rows])
         pull = FIRST_PULL * (LAST_PULL / FIRST_PULL) ** min(1, share / PULL_SHARE)
         slopes = evaluate(miss, np.hstack([asked, x[rows]])) + pull * (asked - y[rows])
         gradient = network.gradient(weights, x[rows], slopes) / batch + l2 * weights
-        mean, square = 0.9 * mean + 0.1 * gradient, 0.99 * square + 0.01 * gradient**2
-        rate = min(20 * share, 1) * (1 + math.cos(math.pi * share)) / 2
-        weights -= (settings.learning_rate or RATE) * rate * mean / (np.sqrt(square) + 1e-11)
+        weights += moments.change(gradient, peak * rate_at(share))
         report(share)
-    if not np.isfinite(weights).all():
-        raise CheckError("training diverged: lower learning_rate")
+    require_finite(weights)
     return weights

@@ -1,6 +1,5 @@
 """Fitting a dense network to rows."""
 
-import importlib
 import math
 from dataclasses import dataclass, replace
 from typing import Self
@@ -9,6 +8,7 @@ import numpy as np
 
 from codegen.arrays import Floats
 from codegen.graph.value import Value
+from codegen.models.adam import Adam
 from codegen.models.jobs import Report
 from codegen.models.marquardt import Marquardt, Solution
 from codegen.models.network import DEFAULT_ACTIVATION, Network
@@ -64,11 +64,7 @@ class NetworkLearner:
         network = Network(
             (x.shape[1], *hidden, y.shape[1]), settings.activation or DEFAULT_ACTIVATION
         )
-        learner = cls(settings, network, y.size, prefix)
-        if learner.uses_adam:
-            # A missing torch is reported before any worker starts.
-            importlib.import_module("codegen.models.adam")
-        return learner
+        return cls(settings, network, y.size, prefix)
 
     @property
     def uses_adam(self) -> bool:
@@ -127,8 +123,6 @@ class NetworkFit:
         learner, (weights, decay, cost) = self.learner, self.solution
         settings, network, trained = learner.settings, learner.network, bool(np.isfinite(cost))
         if learner.uses_adam:
-            from codegen.models.adam import Adam
-
             adam = Adam(settings, network, self.signs, finishing=trained)
             return replace(self, solution=adam.solve(x, y, weights, rng, report))
         steps = learner.steps // 6 + 1 if trained else learner.steps

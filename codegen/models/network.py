@@ -1,9 +1,10 @@
 """A dense network as a function of one flat vector of weights, with its derivatives."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,16 @@ def _rectifier(leak: float) -> Smooth:
 
 
 CURVES = FUNCTIONS | {"relu": _rectifier(0.0), "leaky_relu": _rectifier(build.LEAKY_SLOPE)}
+
+
+Mask = Callable[[tuple[int, ...]], Floats]
+"""Gives a factor for each row and unit of a hidden layer, for dropout."""
+
+
+class _Pass(NamedTuple):
+    layers: list[Floats]
+    inputs: list[Floats]
+    slopes: list[Floats]
 
 
 @dataclass(frozen=True)
@@ -85,28 +96,41 @@ class Network:
         outputs: Floats = x @ last[:-1] + last[-1]
         return outputs
 
-    def _backwards(
-        self, weights: Floats, x: Floats, pull: Floats
-    ) -> Iterator[tuple[slice, Floats, Floats]]:
-        """From the last layer: its place, its inputs with a 1, and `pull` carried to its sums."""
+    def _forwards(self, weights: Floats, x: Floats, mask: Mask | None = None) -> _Pass:
         layers, curve = self.layers(weights), CURVES[self.activation]
         ones = np.ones((len(x), 1), x.dtype)
         inputs, slopes = [np.hstack([x, ones])], []
         for layer in layers[:-1]:
             sums = inputs[-1] @ layer
-            inputs.append(np.hstack([curve.value(sums), ones]))
-            slopes.append(curve.slope(sums))
-        for index in reversed(range(len(layers))):
-            yield self.parts[index], inputs[index], pull
+            value, slope = curve.value(sums), curve.slope(sums)
+            if mask:
+                kept = mask(sums.shape)
+                value, slope = value * kept, slope * kept
+            inputs.append(np.hstack([value, ones]))
+            slopes.append(slope)
+        return _Pass(layers, inputs, slopes)
+
+    def _backwards(self, done: _Pass, pull: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
+        """From the last layer: its place, its inputs with a 1, and `pull` carried to its sums."""
+        for index in reversed(range(len(done.layers))):
+            yield self.parts[index], done.inputs[index], pull
             if index:
-                pull = (pull @ layers[index][:-1].T) * slopes[index - 1]
+                pull = (pull @ done.layers[index][:-1].T) * done.slopes[index - 1]
+
+    def _gradient(self, done: _Pass, pull: Floats) -> Floats:
+        gradient = np.empty(self.size, pull.dtype)
+        for part, inputs, sums in self._backwards(done, pull):
+            gradient[part] = (inputs.T @ sums).ravel()
+        return gradient
 
     def gradient(self, weights: Floats, x: Floats, pull: Floats) -> Floats:
         """The derivative of sum(pull * outputs) by the weights."""
-        gradient = np.empty(self.size)
-        for part, inputs, sums in self._backwards(weights, x, pull):
-            gradient[part] = (inputs.T @ sums).ravel()
-        return gradient
+        return self._gradient(self._forwards(weights, x), pull)
+
+    def error_gradient(self, weights: Floats, x: Floats, y: Floats, mask: Mask | None) -> Floats:
+        """The derivative of the mean squared error by the weights."""
+        done = self._forwards(weights, x, mask)
+        return self._gradient(done, (done.inputs[-1] @ done.layers[-1] - y) * (2 / y.size))
 
     def _each_output(self, x: Floats) -> Floats:
         return np.repeat(np.eye(self.widths[-1], dtype=x.dtype)[:, np.newaxis], len(x), axis=1)
@@ -114,14 +138,14 @@ class Network:
     def jacobian(self, weights: Floats, x: Floats) -> Floats:
         """The derivatives by the weights, indexed by output, row and weight."""
         jacobian = np.empty((self.widths[-1], len(x), self.size), x.dtype)
-        for part, inputs, sums in self._backwards(weights, x, self._each_output(x)):
+        for part, inputs, sums in self._backwards(self._forwards(weights, x), self._each_output(x)):
             block = jacobian[:, :, part].reshape(*sums.shape[:2], -1, sums.shape[2])
             np.einsum("ri,orj->orij", inputs, sums, out=block)
         return jacobian
 
     def input_slopes(self, weights: Floats, x: Floats) -> Floats:
         """The derivatives by the inputs, indexed by output, row and input."""
-        *_, (_, _, sums) = self._backwards(weights, x, self._each_output(x))
+        *_, (_, _, sums) = self._backwards(self._forwards(weights, x), self._each_output(x))
         return sums @ self.layers(weights)[0][:-1].T
 
     def build(self, weights: Floats, x: Value, prefix: str = "") -> Value:

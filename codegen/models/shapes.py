@@ -19,7 +19,7 @@ KERNELS: tuple[Keys, ...] = (
     {"kind": "gp"},
 )
 MOST_WEIGHTS = 2000
-"""A larger network needs torch, and minutes."""
+"""A larger network takes too long for a search."""
 TIE = 1.02
 """Held-out errors within this ratio are as good as each other, and the cheaper model wins."""
 NEGLIGIBLE = 1e-5

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support.training import plant_data, predict, train
 
-from codegen.errors import InputError
+from codegen.errors import CheckError
 from codegen.graph.build import ACTIVATIONS
 from codegen.models.network import Network
 from codegen.models.settings import Activation
@@ -82,8 +82,28 @@ def test_l2_and_dropout_take_effect_and_repeat():
     assert fit(dropout=0.3) == fit(dropout=0.3) != fit(optimizer="adam")
 
 
-def test_without_torch_the_message_says_how_to_get_it(monkeypatch):
+def test_the_error_gradient_follows_dropped_units():
+    rng, network = np.random.default_rng(0), Network((2, 3, 2), "tanh")
+    weights, x, y = rng.normal(size=network.size), *rng.normal(size=(2, 5, 2))
+    kept = 2.0 * rng.integers(2, size=(5, 3))
+
+    def loss(weights):
+        first, last = network.layers(weights)
+        return np.mean(
+            ((np.tanh(x @ first[:-1] + first[-1]) * kept) @ last[:-1] + last[-1] - y) ** 2
+        )
+
+    expected = [(loss(weights + d) - loss(weights - d)) / 2e-6 for d in 1e-6 * np.eye(network.size)]
+    assert network.error_gradient(weights, x, y, lambda _: kept) == pytest.approx(
+        expected, abs=1e-6
+    )
+
+
+def test_a_rate_that_diverges_is_named():
+    with pytest.raises(CheckError, match="lower learning_rate"):
+        train(*plant_data(20), hidden=(8, 8), activation="relu", learning_rate=1e30, epochs=20)
+
+
+def test_a_large_network_trains_without_torch(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    monkeypatch.delitem(sys.modules, "codegen.models.adam", raising=False)
-    with pytest.raises(InputError, match=r"pip install .*\[torch\]"):
-        train(*plant_data(20), hidden=(64, 64))
+    assert train(*plant_data(200), hidden=(64, 64), holdout=0, epochs=300).scores[0].r2 > 0.999
