@@ -1,6 +1,7 @@
 """The most that codegen takes of each thing. docs/limits.md gives the reasons."""
 
 from collections.abc import Iterable, Sequence
+from numbers import Integral
 from pathlib import Path
 from typing import NamedTuple
 
@@ -83,3 +84,8 @@ def bounded_extent(parts: Iterable[tuple[Sequence[int], Extent]]) -> Extent:
     for limit, found in zip((OPERATIONS, DEPTH, NESTING, PASSES, PRODUCTS), extent, strict=True):
         limit.require(found, "the step")
     return extent
+
+
+def require_seed(seed: object) -> None:
+    if not (isinstance(seed, Integral) and int(seed) >= 0):
+        raise InputError(f"the seed must be a whole number from 0 up, not {seed!r}")

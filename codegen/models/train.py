@@ -12,6 +12,7 @@ from codegen.errors import InputError
 from codegen.graph.build import join
 from codegen.graph.system import Result, System, Variable
 from codegen.graph.value import Operand, Value
+from codegen.limits import require_seed
 from codegen.models.dynamic import train_dynamic
 from codegen.models.jobs import Report, part, run_jobs, silent
 from codegen.models.learner import Fit, Learner
@@ -42,8 +43,7 @@ def train_model(
     if len(inputs) != len(outputs):
         raise InputError(f"there are {len(inputs)} rows of inputs but {len(outputs)} of outputs")
     settings.require_few_weights(len(variables), len(results))
-    if seed < 0:
-        raise InputError(f"the seed must be a whole number from 0 up, not {seed}")
+    require_seed(seed)
     report = partial(progress, "training") if progress else silent
     dynamic = settings.lags and Scaling.of(outputs).varying.size
     train = partial(train_dynamic, runs=runs) if dynamic else _train_static

@@ -1,6 +1,5 @@
 """The project file, `codegen.toml`. docs/project-file.md explains each key."""
 
-import difflib
 import tomllib
 from collections import Counter
 from pathlib import Path
@@ -13,6 +12,7 @@ from codegen.errors import InputError
 from codegen.limits import PROJECT_BYTES, SIGNALS
 from codegen.models.settings import Positive
 from codegen.project.bindings import Boards
+from codegen.project.faults import key_fault, syntax_fault
 from codegen.project.model_entry import ModelEntry
 from codegen.project.plc import PlcSettings
 from codegen.project.signals import InputEntry, OutputEntry, ParameterEntry, PidEntry
@@ -68,36 +68,13 @@ class Settings(Record):
         return self
 
 
-def _keys_at(place: tuple[int | str, ...]) -> list[str]:
-    """The keys that are allowed in the table at a place."""
-    schema = Settings.model_json_schema()
-    table = schema
-    for key in (key for key in place if isinstance(key, str)):
-        field = table["properties"][key]
-        options = [field, field.get("items", {}), *field.get("anyOf", [])]
-        reference = next(option["$ref"] for option in options if "$ref" in option)
-        table = schema["$defs"][reference.rpartition("/")[2]]
-    return list(table["properties"])
-
-
 def validate(content: dict[str, Any], origin: object) -> Settings:
     try:
         return Settings.model_validate(content)
     except InputError as error:
         raise InputError(f"{origin}: {error}") from error
     except ValidationError as error:
-        # A misspelt key also makes the right one seem missing, so it is reported first.
-        fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-        place, message = fault["loc"], fault["msg"].removeprefix("Value error, ")
-        if fault["type"] == "extra_forbidden":
-            place, key, known = place[:-1], str(place[-1]), _keys_at(place[:-1])
-            near = difflib.get_close_matches(key, known, n=1)
-            hint = f"Did you mean {near[0]!r}?" if near else f"The keys are {', '.join(known)}."
-            message = f"unknown key {key!r}. {hint}"
-        elif place == ("format",):
-            message = "this release of codegen reads format 1: install a newer one"
-        where = "".join(f"#{key + 1} " if isinstance(key, int) else f"{key} " for key in place)
-        raise InputError(f"{origin}: {where.rstrip() + ': ' if where else ''}{message}") from error
+        raise InputError(f"{origin}: {key_fault(error, Settings)}") from error
 
 
 def read_settings(folder: Path) -> Settings:
@@ -107,11 +84,11 @@ def read_settings(folder: Path) -> Settings:
             f"{path} is missing: create a project with `codegen new` or `codegen import`"
         )
     try:
-        content = tomllib.loads(PROJECT_BYTES.read(path).decode("utf-8-sig"))
+        content = tomllib.loads(text := PROJECT_BYTES.read(path).decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from error
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from error
+        raise InputError(f"{path} is not valid TOML: {syntax_fault(error, text)}") from error
     return validate(content, path)
 
 

@@ -36,5 +36,6 @@ EMITTED = (*TARGETS, PORTABLE, PLAIN_ST)
 
 def require_target(name: str, choices: tuple[str, ...] = TARGETS) -> str:
     if name not in choices:
-        raise InputError(f"unknown target {name!r}: choose one of {', '.join(choices)}")
+        fault = "this step does not take the" if name in EMITTED else "unknown"
+        raise InputError(f"{fault} target {name!r}: choose one of {', '.join(choices)}")
     return name

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from codegen.arrays import Floats
 from codegen.data.table import read_table
 from codegen.errors import InputError
+from codegen.limits import require_seed
 from codegen.program.signals import Signal, encode, limits
 
 Points = dict[str, Floats]
@@ -32,6 +33,7 @@ def grid(axes: Mapping[str, tuple[float, float, int]]) -> Points:
 
 def random(ranges: Mapping[str, tuple[float, float]], count: int, seed: int = 0) -> Points:
     _check_count(count)
+    require_seed(seed)
     shares = np.random.default_rng(seed).random((count, len(ranges))).T
     return {
         name: low + (high - low) * share

@@ -12,6 +12,7 @@ from sklearn.linear_model import LinearRegression
 from support.command import codegen, write_table
 
 from codegen import Project, import_project
+from codegen.errors import InputError
 from codegen.project.store import Store
 
 RNG = np.random.default_rng(0)
@@ -102,7 +103,13 @@ def test_a_bad_option_makes_no_project(tmp_path, options, saying):
         ("imported =", "improted =", "Did you mean 'imported'?"),
         ("[[outputs]]", "[[output]]", "Did you mean 'outputs'?"),
         ("format = 1", "format = 2", "newer"),
+        ("format = 1", 'format = "1"', "write format = 1"),
         ("format = 1", "format = ", "not valid TOML"),
+        ("format = 1", "period = 0,5", "`period = 0,5`. Write a number with a decimal point"),
+        ("format = 1", r'rows = "C:\data\rows.csv"', "Write a path with /"),
+        ("format = 1", "plant = plant.py", "double quotes"),
+        ("[[models]]", "[models]", "begin each with [[models]]"),
+        ('name = "y"', 'name = "y"\nperiod = 1', "own period goes at the top"),
         ('name = "y"', 'name = "z"', "no source named 'z'"),
         ('name = "y"', 'name = "y"\nmin = 2\nmax = 1', "min is above max"),
         ('name = "y"', 'name = "y"\nmax = 1\nsafe = 2', "safe value"),
@@ -117,6 +124,12 @@ def test_a_bad_project_file_changes_nothing(project, old, new, saying):
     before = contents(project)
     refused("train", project, saying=saying)
     assert contents(project) == before
+
+
+@pytest.mark.parametrize("seed", [-1, 1.5, "1"])
+def test_a_bad_seed_is_named(project, seed):
+    with pytest.raises(InputError, match="the seed must be a whole number"):
+        Project(project).train(seed=seed)
 
 
 @pytest.mark.parametrize("command", ["emit", "build", "verify", "emulate"])

@@ -20,7 +20,7 @@ from codegen.host.simulation.plant import Plant
 from codegen.host.simulation.record import FOLDER, PLOT, RECORD, TRACE, SimulationRecord, Source
 from codegen.host.simulation.steppers import FloatStepper, IntegerStepper, LinkStepper, Stepper
 from codegen.host.simulation.trace import Trace
-from codegen.limits import EPISODES
+from codegen.limits import EPISODES, require_seed
 from codegen.program.program import Program
 from codegen.project import store
 from codegen.project.settings import FILE
@@ -149,8 +149,7 @@ def _check_options(
     if episodes is not None and episodes < 1:
         raise InputError(f"the number of episodes must be at least 1, not {episodes}")
     EPISODES.require(episodes or 0, "the simulation")
-    if seed < 0:
-        raise InputError(f"the seed must be a whole number from 0 up, not {seed}")
+    require_seed(seed)
 
 
 def _save(folder: Path, plant: Plant, record: SimulationRecord, trace: Trace) -> None:

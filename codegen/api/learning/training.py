@@ -33,6 +33,7 @@ from codegen.data.table import read_table
 from codegen.emit.identifiers import check_name
 from codegen.errors import InputError
 from codegen.graph.system import System
+from codegen.limits import require_seed
 from codegen.models.choice import Choice
 from codegen.models.shapes import Search
 from codegen.models.train import Trained
@@ -160,8 +161,7 @@ def train(
 ) -> None:
     check_name(settings.name)
     seed, stored = settings.seed if seed is None else seed, Store(folder)
-    if seed < 0:
-        raise InputError(f"the seed must be a whole number from 0 up, not {seed}")
+    require_seed(seed)
     files = {name: store.file_digest(folder / name) for name in settings.files}
     tables = {entry.name: read_rows(folder, settings, entry) for entry in settings.models}
     step = _Step(folder, settings, tables, seed, stored_program(stored))
