@@ -71,6 +71,30 @@ def test_variable_wide_shifts_need_no_library_when_clang_saves_bytes(board, tmp_
     assert found.tolist() == [[*(-8 << shifts), *halved, 0]]
 
 
+@pytest.mark.parametrize("board", ["lpc1768", "s3c2410"])
+def test_division_by_divisors_of_every_length(board, tmp_path):
+    """Quotients reach their limit, and half of the dividends lie next to a rounding tie."""
+    rng = np.random.default_rng(0)
+    lengths = range(31)
+    b = Builder.of([signal("a", 1 - 2**28, 2**28 - 1), signal("b", 1, 2**30)])
+    a, divisor = (b.gather(b.read("inputs"), indices=[k] * len(lengths)) for k in range(2))
+    least = 2 ** np.array(lengths)
+    held = b.clamp(divisor, least, 2**30)
+    program = b.program(b.add(ops.Divide, a, held, shifts=np.array(lengths)))
+    divisors = np.r_[
+        least, least[1:] - 1, least[:-1] + 1, (2 ** rng.uniform(0, 30, 200)).astype(int)
+    ]
+    anywhere = rng.integers(1 - 2**28, 2**28, len(divisors))
+    ties = np.clip(anywhere // divisors * divisors + divisors // 2, 1 - 2**28, 2**28 - 1)
+    rows = np.c_[np.r_[anywhere, ties], np.tile(divisors, 2)].tolist()
+    rows += [[end, 1] for end in (1 - 2**28, 2**28 - 1)]
+    found = run_on_core(program, write_files(program, board, tmp_path), np.array(rows), board)
+    wanted = [
+        [((a << k + 1) + max(d, 2**k)) // (2 * max(d, 2**k)) for k in lengths] for a, d in rows
+    ]
+    assert found[:, :-1].tolist() == wanted
+
+
 def halving_filter():
     """h = h / 2 + x."""
     b = Builder.of([signal("x", -100, 100)], states=[signal("h", -1000, 1000)])

@@ -7,15 +7,19 @@ import pytest
 from support.emitted import SANITIZE, expected, run_on_core, run_on_host, write_files
 from support.programs import Builder, layer, network, signal, trial_rows
 
-from codegen.emit.c.forms import ARM9_CODE_BYTES
+from codegen.emit.c.footprint import footprint
+from codegen.emit.c.forms import ARM9_CODE_BYTES, Room, choose_form
 from codegen.emit.c.kernels.shifts import digits
 from codegen.emit.files import emit_files
+from codegen.emit.identifiers import Interface
 from codegen.host.build import build_firmware
 from codegen.host.image import Image
 from codegen.host.toolchain import zig_toolchain
 from codegen.program import operations as ops
+from codegen.program.checker import check
+from codegen.program.status import INT_MAX
 
-# Every remainder of rows by 4 and by 7, odd and even widths, and inner loops with a rest.
+# Every remainder of rows by 4, most by 7 and 9, odd and even widths, and inner loops with a rest.
 SHAPE = (5, 14, 37, 8, 19, 9, 18, 13, 38, 3, 17, 1)
 FORMS = [
     ("lpc1768", None, "immediates"),
@@ -59,7 +63,7 @@ def test_the_portable_twins(board, tmp_path):
 
 @pytest.mark.parametrize(("board", "form", "kernel"), FORMS)
 def test_the_largest_weights_and_inputs(board, form, kernel, tmp_path):
-    ends = [32767, -32767, 4096, -4096, 4095, -4095, 1, -1, 0]
+    ends = [32767, -32767, 4096, -4096, 4095, -4095, 256, -256, 255, -255, 1, -1, 0]
     weights = np.array([[a, b] for a in ends for b in ends])
     b = Builder.of([signal("a", -32767, 32767), signal("b", -32767, 32767)])
     program = b.program(b.dot(b.read("inputs"), weights))
@@ -91,6 +95,55 @@ def test_paired_wide_sums_may_wrap_on_the_way(board, width, tmp_path):
     rows = trial_rows(program.inputs, 20)
     found = run_on_core(program, write_files(program, board, tmp_path), rows, board)
     assert (found == expected(program, rows)).all()
+
+
+def wide_network():
+    """Odd and even sizes, sums that saturate, shifts that differ, and factors at their limit."""
+    rng = np.random.default_rng(0)
+    b = Builder.of([signal(f"x{i}", -(2**24), 2**24) for i in range(11)])
+    x, layers = b.read("inputs"), []
+    for rows, shifts in [(71, 22), (10, np.arange(10) + 30), (5, 32)]:
+        largest = INT_MAX - 2**24
+        weights = rng.integers(-largest, largest, (rows, b.size(x)))
+        weights[0], weights[-1] = largest, rng.integers(-9, 9, b.size(x))
+        bias = rng.integers(-(2**50), 2**50, rows)
+        layers.append(b.dot(x, weights, bias, ops.WideDot, shifts=shifts))
+        x = b.clamp(layers[-1], -(2**24), 2**24, flag=4)
+    return b.program(b.gather(*layers, x))
+
+
+@pytest.mark.parametrize("board", ["lpc1768", "s3c2410"])
+@pytest.mark.parametrize("form", [None, "size"])
+def test_the_wide_kernel_on_the_cores(board, form, tmp_path):
+    program = wide_network()
+    rows = trial_rows(program.inputs, 30)
+    assert kernels(program, board, form) == ["wide"] * 3
+    sources = write_files(program, board, tmp_path, form)
+    toolchain, flags = form and zig_toolchain(), ("-O2", "-fno-omit-frame-pointer")
+    found = run_on_core(program, sources, rows, board, None, flags, toolchain)
+    assert (found == expected(program, rows)).all()
+
+
+@pytest.mark.needs("gcc")
+@pytest.mark.parametrize(
+    "make", [wide_network, lambda: network(SHAPE, largest=32767)], ids=["wide", "packed"]
+)
+def test_the_table_kernels_portable_twins(make, tmp_path):
+    program = make()
+    rows = trial_rows(program.inputs, 30)
+    sources = write_files(program, "lpc1768", tmp_path, "size")
+    found = run_on_host(program, sources, rows, compiler=("gcc", "-std=c99", *SANITIZE))
+    assert (found == expected(program, rows)).all()
+
+
+@pytest.mark.parametrize("board", ["lpc1768", "s3c2410"])
+def test_a_large_layer_has_long_passes_in_the_size_form(board, tmp_path):
+    program = network((101, 90, 1))
+    rows = trial_rows(program.inputs, 12)
+    found = run_on_core(program, write_files(program, board, tmp_path, "size"), rows, board)
+    assert (found == expected(program, rows)).all()
+    kernel = (tmp_path / "model_kernels.c").read_text().partition("model_layer_kernel(")[2]
+    assert kernel.count("MODEL_STEP4") >= 8
 
 
 @pytest.mark.parametrize(("board", "form", "kernel"), FORMS)
@@ -145,9 +198,22 @@ def test_layers_take_their_speed_form_while_the_part_has_room(tmp_path):
 
 
 def test_a_program_with_a_period_leaves_room_for_the_stand_alone_loop():
-    program = network((4, 64, 60, 60, 4))
+    program = network((4, 64, 64, 62, 4))
     assert manifest(program, "stm32f103")["form"] == "speed"
     assert manifest(program.changed(period=0.01), "stm32f103")["form"] == "mixed"
+
+
+@pytest.mark.needs("arm-none-eabi-gcc")
+def test_the_estimate_of_flash_allows_for_many_inputs(tmp_path):
+    rng = np.random.default_rng(0)
+    ends = rng.integers(2**20, 2**21, (64, 2)).tolist()
+    b = Builder.of([signal(f"x{i}", -low, high) for i, (low, high) in enumerate(ends)])
+    program = b.program(layer(rng, b, b.narrowed(b.read("inputs"), 15), 4))
+    form = choose_form(program, check(program), Interface.of(program), Room("m3"), None)
+    sources = write_files(program, "lpc1768", tmp_path)
+    run_on_core(program, sources, trial_rows(program.inputs, 12), "lpc1768")
+    flash = sum(len(part.data) for part in Image(tmp_path / "driver.elf").sections)
+    assert flash <= footprint(form.step, "m3", form.has_line_tables).flash
 
 
 def test_the_arm9_step_stays_in_its_cache(tmp_path):

@@ -55,12 +55,17 @@ def _instructions(node: t.Node, core: Cpu) -> int:
         case t.Binary("*", t.Number(weight), _):
             # A compiler may spell the product as shifts and additions.
             return 1 + min(abs(weight).bit_length() // 3, 2 if core == "m3" else 4)
+        case t.Binary("+", t.Number(bias), _) if core == "arm9" and abs(bias) >> 16:
+            # The constant takes a load and a literal, or several additions.
+            return 4
         case t.Binary():
             return 1
         case t.WideAdd() if core == "m0":
             return 8
         case t.WideShift(_, _, shift, saturates):
             return (3 if isinstance(shift, t.Number) else 16) + 14 * saturates
+        case t.Clamp(refuses_invalid=True):
+            return 8 if core == "m3" else 10
         case t.Limit(_, flag):
             return 5 if flag else 1 if core == "m3" else 2
     return _INSTRUCTIONS.get(type(node), 0)

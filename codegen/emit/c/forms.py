@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from codegen.emit import tree as t
 from codegen.emit.c.footprint import Footprint, footprint
-from codegen.emit.c.kernels import immediates, packed, shifts
+from codegen.emit.c.kernels import immediates, packed, shifts, wide
+from codegen.emit.c.kernels.blocks import Unrolling
 from codegen.emit.c.kernels.layer import Kernel, call_kernel, dense_form
 from codegen.emit.identifiers import Interface
 from codegen.emit.lowering.schedule import Stage
-from codegen.emit.lowering.scope import Scope, Style, Vector
+from codegen.emit.lowering.scope import HOT_RUNS, Scope, Style, Vector
 from codegen.emit.lowering.step import lower
 from codegen.program.checker import Proof
 from codegen.program.program import Program
@@ -32,13 +33,15 @@ class Effort(NamedTuple):
     unrolled_rows: int
     unrolled_products: int
     terms_per_pass: int
-    pairs_per_pass: int
+    unrolling: Unrolling
     has_line_tables: bool
-    unrolled_hot_rows: int = 0
+    light_stage_runs: float = math.inf
 
 
-FAST, COMPACT = Effort(8, 40, 8, 8, True), Effort(4, 12, 2, 2, False)
-FASTEST = FAST._replace(unrolled_hot_rows=128)
+COMPACT = Effort(4, 12, 2, Unrolling(2, 16, words_per_step=512), False)
+FAST = Effort(8, 40, 8, Unrolling(8, 16, words_per_step=512), True)
+FASTER = FAST._replace(light_stage_runs=HOT_RUNS)
+FASTEST = FAST._replace(light_stage_runs=1, unrolling=Unrolling(8, 32, words_per_step=40))
 
 
 @dataclass(frozen=True)
@@ -109,7 +112,7 @@ def _tuned_form(
     attempt = partial(_Attempt, program, proof, interface, core)
     if optimize == "size":
         return attempt(COMPACT, set()).form("size")
-    for effort in (FASTEST, FAST):
+    for effort in (FASTEST, FASTER, FAST):
         if fits((best := attempt(effort, set())).size):
             break
     else:
@@ -143,7 +146,7 @@ class _Attempt:
             effort.unrolled_rows,
             effort.unrolled_products,
             effort.terms_per_pass,
-            effort.unrolled_hot_rows,
+            effort.light_stage_runs,
             wide_sums_wrap=True,
             kernel=self._lower_layer,
         )
@@ -158,15 +161,18 @@ class _Attempt:
             return None
         number, weights = len(self._kernels), form.weights
         is_m3 = self._core == "m3"
-        if immediates.pays(weights) if is_m3 else weights.size <= shifts.MOST_PRODUCTS:
+        pays = immediates.pays(weights) if is_m3 else weights.size <= shifts.MOST_PRODUCTS
+        if pays and not form.is_wide:
             self.candidates.append(_Candidate(number, weights.size, scope.runs))
         kernel: Kernel | None
         if number in self.in_code:
             name, kernel = (
                 ("immediates", immediates.immediates) if is_m3 else ("shifts", shifts.shifts)
             )
+        elif form.is_wide:
+            name, kernel = "wide", partial(wide.wide, unrolling=self._effort.unrolling)
         elif len(weights) > 2:
-            name, kernel = "packed", partial(packed.packed, unrolling=self._effort.pairs_per_pass)
+            name, kernel = "packed", partial(packed.packed, unrolling=self._effort.unrolling)
         else:
             name, kernel = "loops", None
         self._kernels.append({"stage": stage.title, "kernel": name})

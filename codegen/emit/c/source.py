@@ -6,7 +6,7 @@ from codegen.emit import tree as t
 from codegen.emit import usage
 from codegen.emit.c.forms import Form
 from codegen.emit.c.kernels.immediates import Shape
-from codegen.emit.c.kernels.layer import BLOCK_ROWS
+from codegen.emit.c.kernels.shifts import BLOCK_ROWS
 from codegen.emit.c.printer import Printer
 from codegen.emit.c.tables import curve_code, records
 from codegen.emit.identifiers import Interface

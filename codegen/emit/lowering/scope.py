@@ -1,5 +1,6 @@
 """Where values live while a function is lowered: as numbers, in variables or in buffers."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ Vector = Sequence[Atom]
 ROW, COLUMN = t.Variable("i"), t.Variable("j")
 SHORTEST_COPY_LOOP = 9
 HOT_RUNS = 4
+LONGEST_LIGHT_STAGE = 128
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,8 @@ class Style:
     """A stage within both limits is written out, with its values in variables."""
     terms_per_pass: int = 1
     """Of the loop that adds up a long row."""
-    unrolled_hot_rows: int = 0
-    """The limit for a stage that runs many times in a step, and has few products in a row."""
+    light_stage_runs: float = math.inf
+    """A longer stage with few products in a row is written out too, if it runs so often."""
     has_64_bits: bool = True
     wide_sums_wrap: bool = False
     """Only the end of a wide sum must fit 64 bits."""
@@ -59,7 +61,8 @@ class Scope:
     def writes_out(self, rows: int, products: int = 0) -> bool:
         """Whether a stage becomes straight code, with its constants as literals."""
         style = self.style
-        if self.runs >= HOT_RUNS and products <= 3 * rows and rows <= style.unrolled_hot_rows:
+        is_light = products <= rows * (3 if self.runs >= HOT_RUNS else 1)
+        if is_light and rows <= LONGEST_LIGHT_STAGE and self.runs >= style.light_stage_runs:
             return True
         most_rows = style.unrolled_rows * (2 if products else 1)
         return rows <= most_rows and products <= style.unrolled_products

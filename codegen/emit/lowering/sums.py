@@ -74,6 +74,34 @@ class Sum:
         lane.body.append(t.WideStart(total, bias, base))
         return total
 
+    def may_pair(self, chosen: Bools | slice = slice(None)) -> bool:
+        """Whether the factors of Winograd's identity, (x0 + w1) * (x1 + w0), fit 32 bits."""
+        if self.columns is not None:
+            return False
+        largest = np.abs(self.weights[:, chosen]).max() + self.source_peak[chosen].max()
+        return bool(largest <= INT_MAX)
+
+    def less_weight_products(self, chosen: Bools | slice = slice(None)) -> "Sum":
+        """Takes each w0 * w1 off the bias, modulo 2^64."""
+        weights = self.weights[:, chosen]
+        products = weights[:, : weights.shape[1] - 1 : 2] * weights[:, 1::2]
+        return replace(self, bias=self.bias - products.sum(axis=1))
+
+    def with_one_shift(self) -> "Sum":
+        """The same sums, with rows scaled by powers of two to share a shift, if they still fit.
+
+        A shift of 32 is the best, as it only takes the high word.
+        """
+        peaks = self.source_peak if self.columns is None else self.source_peak[self.columns]
+        reach = (np.abs(self.weights) * peaks).sum(axis=1, dtype=float) + np.abs(self.bias)
+        for shift in (max(32, self.shifts.max()), self.shifts.max()):
+            up = shift - self.shifts
+            largest = np.abs(self.weights).max(axis=1, initial=0)
+            if (largest * 2.0**up <= INT_MAX).all() and (reach * 2.0**up <= 2.0**62).all():
+                weights = self.weights << up[:, np.newaxis]
+                return replace(self, weights=weights, bias=self.bias << up, shifts=self.shifts + up)
+        return self
+
 
 def lower_sum(scope: Scope, stage: Stage, x: Vector) -> Vector:
     form, style = Sum.of(stage), scope.style
@@ -83,7 +111,7 @@ def lower_sum(scope: Scope, stage: Stage, x: Vector) -> Vector:
     if style.kernel and (tuned := style.kernel(scope, stage, x)):
         return tuned
     if form.is_wide and style.has_64_bits:
-        form = _with_one_shift(form)
+        form = form.with_one_shift()
     row_bytes = max(1, terms) * max(2, usage.bits_for(form.weights) // 8)
     rows_per_loop = max(1, min(rows, style.table_bytes // max(4, row_bytes)))
     compute = _written_out if terms <= LONGEST_WRITTEN_SUM else _looped
@@ -110,8 +138,8 @@ def _written_out(lane: Lane, form: Sum, x: Vector) -> t.Expression:
             (t.Entry(*field, lane.counter, t.Number(place)), source(int(k)))
             for place, k in enumerate(np.flatnonzero(varies))
         ]
-        if _may_pair(lane, form, varies):
-            form, (tabled, crosses) = _less_weight_products(form, varies), _paired(tabled)
+        if _pairing_pays(lane, form) and form.may_pair(varies):
+            form, (tabled, crosses) = form.less_weight_products(varies), _paired(tabled)
             shared += crosses
         terms += tabled
     base = _shared_sum(lane, form) if shared else None
@@ -152,9 +180,9 @@ def _looped(lane: Lane, form: Sum, x: Vector) -> t.Expression:
     first = times(t.Number(stride), COLUMN)
     one_pass = [term(plus(first, t.Number(k))) for k in range(stride)]
     rest = [term(t.Number(k)) for k in range(count - count % stride, count)]
-    base, everything = None, np.full(count, True)
-    if stride % 2 == 0 and _may_pair(lane, form, everything):
-        form, base = _less_weight_products(form, everything), _shared_sum(lane, form)
+    base = None
+    if stride % 2 == 0 and _pairing_pays(lane, form) and form.may_pair():
+        form, base = form.less_weight_products(), _shared_sum(lane, form)
         (one_pass, pass_crosses), (rest, rest_crosses) = _paired(one_pass), _paired(rest)
         lane.scope.body += additions(base, pass_crosses, rest_crosses)
     total = form.start(lane, base)
@@ -169,12 +197,9 @@ def _shared_sum(lane: Lane, form: Sum) -> t.Variable:
     return base
 
 
-def _may_pair(lane: Lane, form: Sum, chosen: Bools) -> bool:
-    """Whether Winograd's identity, which halves the long multiplications, pays and fits."""
-    if not (lane.scope.style.wide_sums_wrap and form.is_wide and form.columns is None):
-        return False
-    largest = np.abs(form.weights[:, chosen]).max() + form.source_peak[chosen].max()
-    return len(lane.rows) >= FEWEST_PAIRED_ROWS and bool(largest <= INT_MAX)
+def _pairing_pays(lane: Lane, form: Sum) -> bool:
+    """Winograd's identity halves the long multiplications, but adds those that all rows share."""
+    return lane.scope.style.wide_sums_wrap and form.is_wide and len(lane.rows) >= FEWEST_PAIRED_ROWS
 
 
 def _paired(terms: list[Term]) -> tuple[list[Term], list[Term]]:
@@ -183,26 +208,3 @@ def _paired(terms: list[Term]) -> tuple[list[Term], list[Term]]:
     products = [(plus(x0, w1), plus(x1, w0)) for (w0, x0), (w1, x1) in pairs]
     crosses = [(times(t.Number(-1), x0), x1) for (_, x0), (_, x1) in pairs]
     return [*products, *terms[2 * len(pairs) :]], crosses
-
-
-def _less_weight_products(form: Sum, chosen: Bools) -> Sum:
-    """Takes each w0 * w1 off the bias, modulo 2^64."""
-    weights = form.weights[:, chosen]
-    products = weights[:, : weights.shape[1] - 1 : 2] * weights[:, 1::2]
-    return replace(form, bias=form.bias - products.sum(axis=1))
-
-
-def _with_one_shift(form: Sum) -> Sum:
-    """The same sums, with rows scaled by powers of two to share a shift, if they then still fit.
-
-    A shift of 32 is the best, as it only takes the high word.
-    """
-    peaks = form.source_peak if form.columns is None else form.source_peak[form.columns]
-    reach = (np.abs(form.weights) * peaks).sum(axis=1, dtype=float) + np.abs(form.bias)
-    for shift in (max(32, form.shifts.max()), form.shifts.max()):
-        up = shift - form.shifts
-        largest = np.abs(form.weights).max(axis=1, initial=0)
-        if (largest * 2.0**up <= INT_MAX).all() and (reach * 2.0**up <= 2.0**62).all():
-            weights = form.weights << up[:, np.newaxis]
-            return replace(form, weights=weights, bias=form.bias << up, shifts=form.shifts + up)
-    return form

@@ -7,9 +7,11 @@ and 7x made once for a block of rows, a 13-bit weight takes under three addition
 from functools import cache
 
 from codegen.emit import tree as t
-from codegen.emit.c.kernels.layer import BLOCK_ROWS, Layer, starts
+from codegen.emit.c.kernels.layer import REGISTERS, Layer, starts
 from codegen.emit.c.printer import Text
 
+BLOCK_ROWS = REGISTERS - 5
+"""The others hold the pointer, x, 3x, 5x and 7x."""
 MOST_PRODUCTS = 1500
 """No larger layer can fit the instruction cache."""
 
@@ -30,7 +32,7 @@ def shifts(layer: Layer) -> list[t.Statement]:
     for first in range(0, len(weights), BLOCK_ROWS):
         rows = range(first, min(len(weights), first + BLOCK_ROWS))
         body += [starts(layer.form.bias[rows]), _block(layer, weights[rows].T.tolist())]
-        body += layer.finish_block(rows)
+        body += layer.finish_block(first, [f"sums[{k}]" for k in range(len(rows))])
     return body
 
 
