@@ -32,6 +32,10 @@ static uint32_t start_clock(void)
     RCC_CR &= ~RCC_CR_PLLON;
 
     bool crystal = becomes_ready(RCC_CR_HSEON, RCC_CR_HSERDY);
+    if (!crystal) {
+        RCC_CR |= RCC_CR_HSEBYP; /* a Nucleo gets a clock signal from its ST-LINK instead */
+        crystal = becomes_ready(RCC_CR_HSEON, RCC_CR_HSERDY);
+    }
     FLASH_ACR = FLASH_ACR_PRFTBE | PUT(FLASH_ACR_LATENCY, 2);
     RCC_CFGR = (crystal ? CRYSTAL_TIMES_9 : HALF_INTERNAL_TIMES_16) | APB1_AT_HALF | ADC_AT_A_SIXTH;
     if (!becomes_ready(RCC_CR_PLLON, RCC_CR_PLLRDY)) {

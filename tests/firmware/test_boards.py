@@ -34,8 +34,9 @@ def test_a_step_is_timed_in_cycles_of_the_rated_clock(board, seconds):
     assert slowest_step(board, seconds) == pytest.approx(seconds * BOARDS[board].clock_hz, abs=8)
 
 
-def test_the_stm32_runs_at_64_mhz_without_a_crystal():
-    assert slowest_step("stm32f103", 1e-3, has_crystal=False) == 64_000
+@pytest.mark.parametrize(("outside_clock", "khz"), [("signal", 72_000), (None, 64_000)])
+def test_the_stm32_runs_without_a_crystal(outside_clock, khz):
+    assert slowest_step("stm32f103", 1e-3, outside_clock=outside_clock) == khz
 
 
 def test_the_s3c2410_follows_its_loader():

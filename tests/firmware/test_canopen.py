@@ -139,7 +139,7 @@ def test_an_object_that_the_drive_refuses_is_reported():
 
 
 def test_an_stm32_without_its_crystal_keeps_off_the_bus(monkeypatch):
-    monkeypatch.setattr(CHIPS["stm32f103"], "has_crystal", False)
+    monkeypatch.setattr(CHIPS["stm32f103"], "outside_clock", None)
     rig = new_rig("stm32f103", "drive")
     with closing(CanopenDrive(rig)) as drive:
         rig.chip.run_for(0.5)

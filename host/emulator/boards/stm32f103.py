@@ -1,6 +1,7 @@
 """The STM32F103: clock tree, USART1 and independent watchdog."""
 
 from functools import partial
+from typing import Literal
 
 from codegen.host.emulator.boards.can.stm32f103 import Stm32f103Can
 from codegen.host.emulator.boards.cortex_m3 import CortexM3
@@ -21,7 +22,7 @@ class Stm32f103(CortexM3):
     ram_start = 0x2000_0000
     send_depth = 1
     uart_interrupt = 37
-    has_crystal = True
+    outside_clock: Literal["crystal", "signal"] | None = "crystal"
     watchdog_hz = 30e3
     """The slowest that the data sheet allows."""
     pins: Stm32f103Pins
@@ -97,7 +98,8 @@ class Stm32f103(CortexM3):
 
     def _read_control(self) -> int:
         """An oscillator is ready once the firmware has looked."""
-        crystal = self.has_crystal and self._control.field(16)
+        expected = "signal" if self._control.field(18) else "crystal"
+        crystal = self.outside_clock == expected and self._control.field(16)
         pll = self._control.field(24) and (crystal or not self._clocks.field(16))
         self._ready = CRYSTAL_READY * crystal | PLL_READY * pll
         return self._control.value & ~(CRYSTAL_READY | PLL_READY) | self._ready
