@@ -53,7 +53,7 @@ void fw_on_tick(void)
 
     fw_microseconds += TICK_US;
     /* A feed waits up to a period for its step, so the count of steps would act that much later. */
-    if (fw_line_silent_us() >= host.longest_silence_us) {
+    if (HOST_INPUTS > 0 && fw_line_silent_us() >= host.longest_silence_us) {
         stop_from_tick(FAULT_SILENT_HOST);
     }
     if (++ticks == TICKS_PER_PERIOD - 1) {

@@ -10,7 +10,7 @@ from codegen.errors import InputError
 from codegen.host.wiring.channels import Actuator, Channels, Sensor, calibration, reading_signal
 from codegen.host.wiring.claims import PinClaims
 from codegen.host.wiring.drive import Drive, plan_drive
-from codegen.host.wiring.timing import Tick, choose_tick, default_watchdog
+from codegen.host.wiring.timing import SHORTEST_FEED, Tick, choose_tick, default_watchdog
 from codegen.program.program import Program
 from codegen.program.signals import Signal
 from codegen.project.bindings import Binding, BoardEntry, InputBinding
@@ -83,8 +83,8 @@ def wire(
 def _wire(entry: BoardEntry, program: Program, period: float, target: str, folder: Path) -> Wiring:
     entry = entry.changed(inputs=tuple(_spelt_out(entry.inputs, program)))
     _check_names(entry, program)
-    has_close_watch = entry.host_timeout <= 2 and any(each.host for each in entry.inputs)
-    pins, tick = PinClaims(target), choose_tick(period, bool(entry.drive) or has_close_watch)
+    is_fed = period >= SHORTEST_FEED and any(each.host for each in entry.inputs)
+    pins, tick = PinClaims(target), choose_tick(period, bool(entry.drive) or is_fed)
     drive = plan_drive(entry, tick.period_us, pins)
     switch = pins.claim(entry.run_switch, "gpio", "run_switch") if entry.run_switch else None
     counts = pins.pinout.pwm_clock_hz / entry.pwm_hz

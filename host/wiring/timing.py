@@ -7,6 +7,8 @@ from codegen.errors import InputError
 
 LONGEST_TICK_US = 10_000
 SHORTEST_PERIOD, LONGEST_PERIOD = 1e-4, 3600.0
+SHORTEST_FEED = 1e-3
+"""Seconds. No frame is as quick, so a host can only feed every so many shorter periods."""
 FINE_TICKS = 4
 """A drive is asked for its values a tick before the step, and a silent host is found at a tick."""
 

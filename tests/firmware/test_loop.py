@@ -237,6 +237,17 @@ def test_a_host_with_its_own_clock_may_be_late(board):
         assert is_at(rig, AT_8)
 
 
+@each_board
+def test_a_host_that_drives_the_outputs_may_be_late_too(board):
+    bench = Bench(rig := new_rig(board))
+    rig.sense({"level": 8})
+    bench.loop.arm(Command.DRIVE, 0, NOTHING)
+    for gap in (1.0, 1.7, 0.3, 1.7, 1.7, 1.1, 1.7):
+        bench.loop.feed(NO_OUTPUTS, np.zeros(2, int))
+        rig.chip.run_for(gap * PERIOD)
+    assert bench.loop.read().mode == Mode.DRIVEN
+
+
 @pytest.mark.parametrize("timeout", [1, 2, 3])
 def test_a_host_that_reads_and_does_not_feed_is_counted_in_steps(timeout):
     bench = Bench(rig := new_rig("stm32f103", "hosted"))
