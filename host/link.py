@@ -151,7 +151,7 @@ class Link:
         if (code := header[Register.RESULT]) == Result.ARMED:
             raise ArmedError(
                 f"the target on {self.port} is driving a machine, and refuses {command.name}: "
-                "stop it first, with its run switch or `codegen stop`"
+                "stop it first, with its run switch, `codegen stop`, or `enable` on a PLC"
             )
         if code != Result.OK:
             reason = {r.value: r.name for r in Result}.get(code, code)

@@ -123,6 +123,14 @@ def test_a_wrong_period_is_flagged(machine, period, is_wrong):
     assert machine.step() == (12, {"valid"})
 
 
+def test_a_start_that_never_comes_is_flagged():
+    machine = Machine(40)
+    assert machine.step(enable=True, x=2) == (3, {"valid"})
+    assert machine.step(0.005, start=False) == (3, {"valid"})
+    machine.plc.seconds += PERIOD
+    assert machine.step() == (3, {"error", "wrongPeriod"})
+
+
 @pytest.mark.parametrize("name", ["enable", "Manual", "done", "clock", "inputInvalid"])
 def test_a_signal_gives_way_to_the_wrapper_s_own_pins(name):
     block = Plc(totaliser(name), work_per_scan=40).cpu.instance("model_Control")

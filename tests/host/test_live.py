@@ -118,6 +118,36 @@ def test_a_step_that_is_spread_is_dropped_by_an_overrun_and_by_enable(spread, ca
     spread.loop["start"] = True
 
 
+def test_a_step_that_is_spread_is_safe_when_the_starts_stop(spread):
+    spread.live.arm()
+    spread.live.step(setpoint=50)
+    spread.loop["clock"] = -1.4 * PERIOD  # The virtual CPU's own time stands at 0.
+    assert spread.loop.call(start=False)["driving"]
+    spread.loop["clock"] = -1.6 * PERIOD
+    spread.loop.call()
+    assert spread.is_safe and spread.loop["faults"] == Fault.OVERRUN
+    spread.loop["start"] = True
+
+
+@pytest.mark.parametrize("period", [10.0, 60.0])
+def test_a_plc_with_a_long_period_waits_for_the_first_feed(project, period):
+    rig = Rig(project, period)
+    rig.plc.cpu.instance("tank_Link_DB")["order"] = Command.ARM
+    modes = [(rig.plc.pass_time(period), rig.loop["mode"])[1] for _ in range(3)]
+    assert modes == [Mode.STARTING, Mode.STARTING, Mode.FAULTED]
+
+
+def test_a_plc_whose_control_block_runs_the_machine_refuses_the_host(project, rig):
+    rig.plc.cpu.instance("tank_Control_DB").call(enable=True)
+    with pytest.raises(CheckError, match="is driving a machine"), Link(rig.port) as link:
+        link.reset()
+    with project.live(port=rig.port) as live:
+        with pytest.raises(CheckError, match="is driving a machine"):
+            live.drive()
+        rig.plc.cpu.instance("tank_Control_DB").call(enable=False)
+        live.drive()
+
+
 def test_a_gain_outside_its_range_never_reaches_the_machine(project, rig):
     with project.live(port=rig.port) as live:
         with pytest.raises(InputError, match="'gain' is set to 200, outside its range"):

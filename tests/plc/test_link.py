@@ -29,6 +29,10 @@ BEGIN
    #total += #b;
    #status := SEL(G := #a < 0, IN0 := DWORD#0, IN1 := DWORD#16#8000_0001);
 END_FUNCTION_BLOCK
+DATA_BLOCK "Demo_Control_DB"
+   VAR enable : Bool; END_VAR
+BEGIN
+END_DATA_BLOCK
 """
 LAYOUT = mailbox.Layout(2, 2, 1)
 

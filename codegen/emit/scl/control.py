@@ -6,7 +6,7 @@ from codegen.program.status import FIRST_USER_BIT, MEANINGS
 _OWN = """
     enable manual start valid error busy done hash wrongPeriod settingInvalid measuredPeriod
     periodTolerance startedHash isRunning isTimed mustReset hasResult clock elapsed isStarting
-    isFresh isInvalid PROGRAM_HASH INVALID_CODE STEP_PERIOD
+    clockCopy isFresh isInvalid PROGRAM_HASH INVALID_CODE STEP_PERIOD
 """
 
 
