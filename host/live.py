@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -23,7 +23,7 @@ TIMEOUT_SECONDS = 0.5
 LEAST_TIMEOUT, GREATEST_TIMEOUT = 2, 0xFFFF
 """In periods."""
 ANSWER_SECONDS = 0.02
-"""The least time that a target gets to answer. A lost frame is repeated within the time-out."""
+"""The least time that a target gets to answer."""
 STEP_WRAP = 2**32
 
 
@@ -40,6 +40,8 @@ class Wired(NamedTuple):
     is_bound: bool
     host_timeout: int | None = None
     """In periods, for a controller that runs on the host's inputs."""
+    tracked: Callable[[], Mapping[str, float]] = dict
+    """The host's inputs that a simulated machine gives. They stand in for the user's tracker."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ class Live:
                 f"not {timeout}"
             )
         self.program, self.wired, self.period = program, wired, loop.period
-        self._loop, self._timeout = loop, periods
+        self._loop = loop
         self._timeouts = dict.fromkeys((Mode.RUNNING, Mode.DRIVEN), periods)
         if timeout is None and wired.host_timeout:
             self._timeouts[Mode.RUNNING] = wired.host_timeout
@@ -78,9 +80,7 @@ class Live:
         self._held: dict[str, float] = {}
         self._parameters = defaults(program.parameters)
         self._latest, self._steps = loop.read(), 0
-        loop.link.registers.expect_answers_within(
-            min(1.0, max(ANSWER_SECONDS + self.period, periods * self.period / 5))
-        )
+        self._set_timeout(periods)
 
     def __enter__(self) -> Self:
         return self
@@ -173,13 +173,22 @@ class Live:
         if self._armed:
             self.disarm()
         with self._guarded():
-            self._armed, self._held, self._timeout = mode, {}, self._timeouts[mode]
+            self._armed, self._held = mode, {}
+            self._set_timeout(self._timeouts[mode])
             try:
                 self._loop.arm(command, self._timeout, parameters)
             except ArmedError:
                 self._armed = None  # That run is not ours to end.
                 raise
             self._read()
+
+    def _set_timeout(self, periods: int) -> None:
+        """A step can delay an answer by a period, but a lost frame must be repeated in time."""
+        self._timeout = periods
+        delay = self.period if periods > LEAST_TIMEOUT else self.period / 2
+        self._loop.link.registers.expect_answers_within(
+            min(1.0, max(ANSWER_SECONDS + delay, periods * self.period / 5))
+        )
 
     def _parameter_codes(self, given: Mapping[str, float], others: Ints) -> Ints:
         signals = self.program.parameters
@@ -196,7 +205,8 @@ class Live:
 
     def _codes(self) -> tuple[Ints, Ints]:
         """A signal that was never given is invalid, which keeps the outputs safe."""
-        outputs, inputs = (self._held, {}) if self._armed == Mode.DRIVEN else ({}, self._held)
+        given = {**self.wired.tracked(), **self._held}
+        outputs, inputs = (self._held, {}) if self._armed == Mode.DRIVEN else ({}, given)
         return _encoded(self.program.outputs, outputs), _encoded(self.program.inputs, inputs)
 
     def _shows(self, snapshot: Snapshot, outputs: Ints, inputs: Ints) -> bool:
@@ -249,13 +259,16 @@ class Live:
             readings = {
                 s.name: float(str(r)) for s, r in zip(self.wired.readings, reals, strict=False)
             }
+        inputs = _decoded(self.program.inputs, snapshot.inputs)
+        if snapshot.mode != Mode.RUNNING:
+            inputs |= self.wired.tracked()
         return Sample(
             self._steps,
             round(self._steps * self.period, 6),
             snapshot.mode,
             self._faults(snapshot),
             snapshot.status,
-            _decoded(self.program.inputs, snapshot.inputs),
+            inputs,
             readings,
             _decoded(self.program.outputs, snapshot.outputs),
         )

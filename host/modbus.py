@@ -78,7 +78,8 @@ class ModbusPort(Registers):
                     "codegen target, or its mailbox is too short"
                 ) from error
             except minimalmodbus.ModbusException as error:
-                self._settle()
+                if not isinstance(error, minimalmodbus.NoResponseError):
+                    self._settle()
                 raise NoAnswerError(self._diagnose(error)) from error
         self._has_answered = True
         return answer

@@ -123,7 +123,7 @@ def emulate(
 
     with opened(folder) as project:
         project.image(target)
-    with bench(project, target, machine, blank, run_switch) as (server, _):
+    with bench(project, target, machine, blank, run_switch) as (server, *_):
         print(server.port, flush=True)
         say(f"The emulated {target} is serving. Ctrl-C stops it.")
         try:

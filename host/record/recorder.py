@@ -99,7 +99,7 @@ class Recorder:
         self._inputs = [
             name
             for name, value in sample.inputs.items()
-            if name in excited_inputs
+            if name in (*excited_inputs, *self._live.wired.tracked())
             or name not in self._live.wired.host_inputs
             or not (math.isnan(value) or self._live.wired.is_bound)
         ]

@@ -1,23 +1,22 @@
 """Each example's simulated machine, under a live connection to an emulated target."""
 
-import runpy
-
 import numpy as np
 import pytest
 from support.golden import stored_example
 
+from codegen.data.table import read_table
+
 
 def test_the_manipulators_board_follows_the_hosts_tracker(tmp_path):
     project = stored_example("manipulator", tmp_path)
-    machine = runpy.run_path(str(tmp_path / "plant.py"))["machine"]()
     target = {"target_x": -4, "target_y": -0.5, "target_z": 1, "target_theta": 6}
-    poses = [machine(dict.fromkeys(range(6), 0.0))]
     with project.live("lpc1768") as live:
         live.arm()
-        for _ in range(30):
-            poses.append(machine(live.step(target | poses[-1]).outputs))
-    settled = np.mean([[*pose.values()] for pose in poses[-10:]], axis=0)
-    assert settled == pytest.approx([*target.values()], abs=0.7)
+        poses = [[*live.step(target).inputs.values()][4:] for _ in range(30)]
+    assert np.mean(poses[-10:], axis=0) == pytest.approx([*target.values()], abs=0.7)
+    table = read_table(project.record({"p1": [0, 1.8]}, target="lpc1768", settle=0.6).file)
+    rest, bent = table.columns(["measured_theta"])[:, 0]
+    assert rest < 1 and bent > 20
 
 
 def test_the_actuators_plc_holds_an_angle_with_its_step_spread_over_scans(tmp_path):

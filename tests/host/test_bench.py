@@ -103,7 +103,7 @@ def test_the_press_from_recording_to_running_alone(tmp_path):
     edit(project, "press_training.csv", "measured.csv")
     edit(project, "min = 0.0\nmax = 12.05", "min = -0.1\nmax = 12.1")
     codegen("train", folder)
-    with bench(project, "stm32f103", blank=True, run_switch=True) as (server, _):
+    with bench(project, "stm32f103", blank=True, run_switch=True) as (server, *_):
         port = ("--port", server.port)
         flashed = json.loads(codegen("flash", folder, *target, *port, "--json").out)
         assert flashed["hash"] == project.program.hash[:8]

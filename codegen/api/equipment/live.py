@@ -31,6 +31,7 @@ def live(
     elif not port:
         raise InputError("name a real target with --port, or an emulated one with --target")
     with ExitStack() as stack:
+        emulated = None
         if not port:
             from codegen.api.equipment.machine import bench
 
@@ -38,6 +39,12 @@ def live(
             port, readings = emulated.server.port, readings or emulated.readings
         loop = Loop(stack.enter_context(project.connect(port=port)))
         wired = (_bound if loop.wiring else _unbound)(project, loop, readings)
+        if emulated and wired.is_bound and wired.host_inputs:
+            Live(loop, project.program, wired, timeout).read()  # The machine has now had a period.
+            sensed, names = emulated.sensed, wired.host_inputs
+            wired = wired._replace(
+                tracked=lambda: {name: float(v) for name, v in sensed().items() if name in names}
+            )
         yield stack.enter_context(Live(loop, project.program, wired, timeout))
 
 

@@ -32,6 +32,8 @@ class Bench(NamedTuple):
     server: Server
     readings: tuple[str, ...] = ()
     """The names of a PLC's readings, which no binding gives."""
+    sensed: Callable[[], Mapping[str, float]] = dict
+    """All that a board's machine gave in the latest period."""
 
 
 @contextmanager
@@ -51,14 +53,17 @@ def bench(
     project.image(target)  # A build that fails does so before a port is offered.
     with ExitStack() as stack:
         world = stack.enter_context(_machine(project)) if machine else None
-        start = partial(_board, project, target, world, run_switch)
         if blank:
+            start = partial(_board, project, target, world, run_switch)
             # The loader wants even parity, which a pseudo-terminal can refuse.
             made = Bench(Server(Stm32Loader(start), SocketCable()))
         elif not world:
             made = Bench(project.emulate(target))
+        elif target == PLC:
+            made = _wired_plc(project, world)
         else:
-            made = _wired_plc(project, world) if target == PLC else Bench(Server(start(None)))
+            rig = wired_device(project, target, world, None, run_switch)
+            made = Bench(Server(rig), sensed=lambda: rig.sensed)
         with made.server:
             yield made
 
@@ -93,10 +98,7 @@ def _board(
 
     if world is None:
         return CHIPS[target](image or b"", symbols_beside(project.image(target)))
-    rig = wired_device(project, target, world, image)
-    if run_switch:
-        rig.close_switch()
-    return rig
+    return wired_device(project, target, world, image, run_switch)
 
 
 def _wired_plc(project: Project, world: World) -> Bench:

@@ -37,8 +37,11 @@ def rig_maker(project: Project, target: str, image: bytes | None = None) -> Call
     return partial(Rig, wiring, image or built.read_bytes(), symbols_beside(built))
 
 
-def wired_device(project: Project, target: str, world: World, image: bytes | None = None) -> Rig:
-    """`world` is called once a period. The run switch is open until `close_switch`."""
+def wired_device(
+    project: Project, target: str, world: World, image: bytes | None = None, closed: bool = False
+) -> Rig:
+    """`world` is called once a period. `closed` is the run switch's position."""
     rig = rig_maker(project, target, image)()
     rig.world = world
+    rig.close_switch(closed)
     return rig

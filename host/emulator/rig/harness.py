@@ -41,6 +41,8 @@ class Rig:
         self.wiring = wiring
         self.chip = CHIPS[wiring.target](image, symbols, timed=True)
         self.world: World | None = None
+        self.sensed: Mapping[str, float] = {}
+        """The latest values from the machine, with those that no pin takes."""
         self.periods = 0
         """That the loop's timer has begun."""
         self._readable: dict[int, int | None] = {}
@@ -67,6 +69,7 @@ class Rig:
 
     def sense(self, values: Mapping[str, float]) -> None:
         """NaN cuts a sensor's wire: its pin falls to 0 V, or its function fails."""
+        self.sensed = values
         for sensor in self.wiring.sensors:
             if sensor.signal.name in values:
                 self._apply(sensor, float(values[sensor.signal.name]))
