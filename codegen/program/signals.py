@@ -36,7 +36,10 @@ class Output(Signal):
     error_bound: float | None = None
     no_bound_reason: str = ""
     error_shares: dict[str, float] = {}  # noqa: RUF012
-    """By stage, its estimated share of the error at the worst points. Under 1 % is left out."""
+    """By stage, its share of the error at the worst points. Under 1 % is left out.
+
+    A share that was measured, for want of a bound, has its kind before the stage's name.
+    """
 
 
 def limits(signals: Sequence[Signal]) -> tuple[Ints, Ints]:

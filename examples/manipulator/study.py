@@ -1,4 +1,4 @@
-"""The paper's study of models, on the simulated grid. Its large networks need torch.
+"""The paper's study of models, on the simulated grid.
 
 Every model is trained on the same 1232 rows and scored on the other 137.
 """
