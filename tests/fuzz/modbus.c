@@ -35,6 +35,7 @@ uint16_t fw_sensors_sample(const int32_t *from_host) { return sensor_lost; }
 void fw_outputs_make_safe(void) {}
 void fw_outputs_apply(const int32_t *codes) { assert(fw_loop.mode > MODE_STARTING); }
 bool fw_line_is_silent(void) { return silent; }
+uint32_t fw_line_silent_us(void) { return silent ? UINT32_MAX : 0; }
 
 bool fw_line_receive(uint8_t *byte)
 {
