@@ -262,7 +262,7 @@ class Project:
     def report(self, output: Location | None = None, simulate: bool = True) -> Path:
         """Writes one HTML page. It builds what is not built, and never verifies."""
         if output:
-            refuse_other_kind(Path(output), b"<!doctype html", "a report")
+            refuse_other_kind(Path(output), b": design report</title>", "a report")
         return self._report(Path(output) if output else None, simulate, None)
 
     def _report(self, output: Path | None, simulate: bool, after: Verification | None) -> Path:

@@ -137,6 +137,15 @@ def test_it_opens_with_no_request_and_no_console_message(original, tmp_path):
     assert (messages, requests) == ([], [])
 
 
+def test_a_report_replaces_a_report_and_no_other_page(folder):
+    page = folder / "page.html"
+    for _ in range(2):
+        codegen("report", folder, "-o", page)
+    page.write_text(own := "<!DOCTYPE html><title>Minutes</title>")
+    assert "other than a report" in codegen("report", folder, "-o", page, expect=2).err
+    assert page.read_text() == own
+
+
 @pytest.mark.needs("chromium")
 def test_the_browser_check_can_fail(tmp_path):
     with HTTPServer(("127.0.0.1", 0), BaseHTTPRequestHandler) as server:

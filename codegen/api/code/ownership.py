@@ -7,7 +7,7 @@ from pathlib import Path
 
 from codegen.errors import InputError
 
-OPENING_BYTES = 300
+OPENING_BYTES, HEAD_BYTES = 300, 2000
 FIRMWARE_SYMBOL = b"fw_main"
 
 
@@ -41,14 +41,14 @@ def refuse_to_replace(paths: Iterable[Path]) -> None:
         )
 
 
-def refuse_other_kind(path: Path, opening: bytes, kind: str) -> None:
-    """A slip in an output's name must not cost the user a table. `opening` is in lower case."""
+def refuse_other_kind(path: Path, mark: bytes, kind: str) -> None:
+    """A slip in an output's name must not cost the user a table."""
     if path.is_dir():
         raise InputError(f"{path} is a folder: give the name of a file for {kind}")
     if path.is_file():
         with path.open("rb") as stream:
-            found = stream.read(OPENING_BYTES).lower()
-        if not found or opening in found:
+            found = stream.read(HEAD_BYTES)
+        if not found or mark in found:
             return
     if path.exists():
         raise InputError(
