@@ -2,34 +2,18 @@
 
 import json
 import re
-import runpy
-import shlex
 from pathlib import Path
 
 import pytest
 import typer
 from support.command import codegen
+from support.manual import ROOT, follow
 
 from codegen.cli.app import app
 from codegen.project.settings import json_schema
 
-ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/**/*.md")])
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-
-
-def follow(page):
-    """Saves each block that names a file, and runs each Python block and `codegen` command."""
-    outcomes = {}
-    text = (ROOT / page).read_text(encoding="utf-8").replace("\\\n", " ")
-    for language, file, block in re.findall(r"^```(\w+) ?(\S*)\n(.*?)^```", text, re.M | re.S):
-        if file or language == "python":
-            Path(file or "block.py").write_text(block, encoding="utf-8")
-        if language == "python":
-            outcomes["python"] = runpy.run_path("block.py")
-        for line in re.findall(r"^codegen (.*)", block, re.M) if language == "sh" else []:
-            outcomes[line.split()[0]] = codegen(*shlex.split(line, comments=True))
-    return outcomes
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """SIGKILL at any moment leaves the earlier program, or the new one, whole and usable."""
 
+import itertools
 import os
 import random
 import shutil
@@ -69,3 +70,18 @@ def test_a_killed_command_leaves_a_whole_program(original, tmp_path, command):
             assert project.verify(count=10).passed
     assert new in survivors
     assert old in survivors or command == ["run"]
+
+
+def test_killing_the_renewal_of_lost_vectors_leaves_none_or_all(original, tmp_path):
+    whole, found = contents(original / "trained"), []
+    for moment in itertools.count(1):
+        folder = shutil.copytree(original, tmp_path / str(moment))
+        (folder / "trained/vectors.csv").unlink()
+        code, _ = killing.run(["vectors", folder], tmp_path, moment)
+        left = contents(folder / "trained")
+        found.append(left.get("vectors.csv"))
+        assert all(left[name] == whole[name] for name in whole if name != "vectors.csv")
+        if code == 0:
+            break
+    assert set(found) == {None, found[-1]}
+    assert len(Project(folder).vectors()) >= 1200

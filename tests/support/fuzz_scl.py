@@ -1,4 +1,4 @@
-"""Fuzzes the SCL parser, checker and virtual PLC, which may fail with `SclError` alone."""
+"""Fuzzes the SCL and ST parsers, the checker and the virtual PLC, which raise only `SclError`."""
 
 import re
 from contextlib import suppress
@@ -9,8 +9,10 @@ from support.programs import random_program
 from support.scl import block
 
 from codegen.emit.files import emit_files
+from codegen.plc import iec
 from codegen.plc.cpu import Cpu
 from codegen.plc.errors import SclError
+from codegen.plc.parser import parse
 
 TOKEN = re.compile(r'\s*(?:#?"[^"\n]*"|[\w#]+(?:\.\d+)?|:=|=>|\.\.|<>|<=|>=|//[^\n]*|\S)')
 DECLARATIONS = """
@@ -31,6 +33,14 @@ BODIES = (
     'REGION r\n#d := "Half"(x := "Db".w[1], odd => #b); "Db".p.b[0] := #w; END_REGION',
     "IF (#r >= #q) OR #b THEN #u := 1; ELSIF #w = 2#101 THEN ; ELSE #pair.a := 3; END_IF;",
 )
+PLAIN = """
+VAR_GLOBAL CONSTANT t : ARRAY[0..1] OF ARRAY[0..1] OF INT := [[1, -2], [3, 4]]; END_VAR
+FUNCTION up : DINT VAR_INPUT x : DINT; END_VAR
+up := DWORD_TO_DINT(SHL(DINT_TO_DWORD(x), 1)); END_FUNCTION
+FUNCTION_BLOCK a VAR_OUTPUT y : DINT; END_VAR VAR_TEMP i : DINT; END_VAR
+VAR_EXTERNAL CONSTANT t : ARRAY[0..1] OF ARRAY[0..1] OF INT; END_VAR
+FOR i := 0 TO 3 DO y := y + up(i) * INT_TO_DINT(t[i / 2][i MOD 2]); END_FOR; END_FUNCTION_BLOCK
+"""
 ODD = (
     *("-1", "0", "32768", "2147483648", "-2147483648", "9" * 30, "9" * 5000, "1.0E999", "0.0"),
     *("16#" + "F" * 5000, "REAL#1", "INT#1.5", "BOOL#2", "X#1", "2#1.0", "1_0.0_1", "TRUE", "٣"),
@@ -55,6 +65,8 @@ class Fuzzer:
         for text in texts:
             Cpu(text)
         self.emitted = TOKEN.findall(emit_files(random_program(3), "scl")["model.scl"].decode())
+        texts.append(PLAIN)
+        Cpu(PLAIN, reader=iec.parse)
         self.corpus, self.endings = [TOKEN.findall(text) for text in texts], set()
         self.seeds = len(self.corpus)
         words = sorted({token for tokens in (*self.corpus, self.emitted) for token in tokens})
@@ -76,7 +88,8 @@ class Fuzzer:
 
     def attempt(self, text):
         try:
-            cpu = Cpu(text, max_loop_passes=2000)
+            reader = iec.parse if "VAR_GLOBAL" in text else parse
+            cpu = Cpu(text, max_loop_passes=2000, reader=reader)
             cpu.work_memory()
             for name in cpu.names:
                 with suppress(SclError):
