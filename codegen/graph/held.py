@@ -1,34 +1,67 @@
-"""The limits that a graph's own constants put on its result, whatever comes in."""
+"""The clips in a folded graph that stand for limits which a user declared."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
+from codegen.arrays import Floats, Ints
 from codegen.graph import nodes
-from codegen.graph.enclose import Ends
+from codegen.program.status import Status
 
 
-def held_to(graph: nodes.Graph) -> Ends:
-    """From clips and constants, through sums, extremes and choices. Elsewhere they are infinite."""
-    found: list[Ends] = []
-    for node in graph.nodes:
-        found.append(_ends(node, [found[arg] for arg in node.args]))
-    return found[-1]
+def named_limits(graph: nodes.Graph) -> dict[str, int]:
+    """The first clip of each PID and output. In a branch, a later one raises the flag for it."""
+    names, found = _stages(graph, Status.OUTPUT_LIMITED), dict[str, int]()
+    for number, node in enumerate(graph.nodes):
+        if isinstance(node, nodes.Clip) and node.stage in names:
+            found.setdefault(node.stage, number)
+    return found
 
 
-def _ends(node: nodes.AnyNode, args: list[Ends]) -> Ends:
-    match node:
-        case nodes.Affine():
-            ends, terms = np.hstack([np.empty((2, 0)), *args]), node.weights.tocoo()
-            products = np.sort(terms.data * ends[:, terms.col], axis=0)
-            low, high = (node.bias + np.bincount(terms.row, side, node.size) for side in products)
-        case nodes.Clip():
-            low, high = np.clip(args[0], node.low, node.high)
-        case nodes.Extreme():
-            low, high = (np.maximum if node.largest else np.minimum)(args[0], args[1])
-        case nodes.Select():
-            low, high = np.minimum(args[1][0], args[2][0]), np.maximum(args[1][1], args[2][1])
-        case nodes.Index():
-            lows, highs = (ends.reshape(-1, node.size) for ends in args[0])
-            low, high = lows.min(axis=0), highs.max(axis=0)
-        case _:
-            low, high = np.full(node.size, -np.inf), np.full(node.size, np.inf)
-    return low, high
+def last_clips(graph: nodes.Graph, element: int) -> Iterator[tuple[int, float, float]]:
+    """The number and ends of each clip whose value is this element of the result, unchanged.
+
+    It stops at a filter or a look-up table, whose last clip only takes off rounding.
+    """
+    number, filters = len(graph.nodes) - 1, _stages(graph, Status.SATURATED)
+    while True:
+        match node := graph.nodes[number]:
+            case nodes.Affine():
+                sources, places, weights = _terms(graph, node, element)
+                if weights.tolist() != [1] or node.bias[element]:
+                    return
+                number, element = int(sources[0]), int(places[0])
+            case nodes.Clip():
+                is_rounding = node.stage in filters or _ends_a_table(graph, node, element)
+                if is_rounding and node.flag != Status.OUTPUT_LIMITED:
+                    return
+                yield number, node.low[element], node.high[element]
+                number = node.args[0]
+            case _:
+                return
+
+
+def _stages(graph: nodes.Graph, flag: int) -> set[str]:
+    return {n.stage for n in graph.nodes if isinstance(n, nodes.Clip) and n.flag == flag} - {""}
+
+
+def _terms(graph: nodes.Graph, node: nodes.Affine, row: int) -> tuple[Ints, Ints, Floats]:
+    """For each term of the row: the node that it reads, the element of that, and its weight."""
+    starts = np.cumsum([0, *(graph.nodes[arg].size for arg in node.args)])
+    terms = node.weights[[row]]
+    which = np.searchsorted(starts, terms.indices, side="right") - 1
+    return np.array(node.args, dtype=int)[which], terms.indices - starts[which], terms.data
+
+
+def _ends_a_table(graph: nodes.Graph, clip: nodes.Clip, element: int) -> bool:
+    """Whether it holds a sum of straight pieces to just the extremes of their corners."""
+    if not isinstance(line := graph.nodes[clip.args[0]], nodes.Affine):
+        return False
+    sources, places, slopes = _terms(graph, line, element)
+    if len(set(sources)) != 1 or not isinstance(pieces := graph.nodes[sources[0]], nodes.Clip):
+        return False
+    low, high = pieces.low[places], pieces.high[places]
+    if not np.isfinite(high - low).all():
+        return False
+    corners = line.bias[element] + slopes @ low + np.cumsum([0, *slopes * (high - low)])
+    return np.allclose([corners.min(), corners.max()], [clip.low[element], clip.high[element]])

@@ -1,4 +1,4 @@
-"""`restore` never brings back a program that can pass a limit which the project now sets."""
+"""`restore` is refused only where the old program breaks a limit that the user now declares."""
 
 import shutil
 
@@ -8,8 +8,9 @@ from support.command import codegen, write_table
 from support.projects import edit, stored
 
 from codegen import Project
-from codegen.graph import build
-from codegen.graph.held import held_to
+from codegen.api.learning import limits
+from codegen.control import Controller, clip, join, lookup, low_pass, pid, rate_limit, where
+from codegen.quantize.search import quantize
 
 SETTINGS = """name = "law"
 period = 0.1
@@ -26,7 +27,7 @@ def control(c):
     a = c.input("a", 0, 1)
     y = c.model("line")(a)[0]
     c.output("u", y, 0.25, 1.5, safe=1.0)
-    c.output("v", -2 * clip(y, 0.5, 1.75))
+    c.output("v", clip(-2 * y, -3.5, -1))
     c.output("w", pid(c, "loop", 1.0, y, low=-3, high=3, kp=9))
     c.output("free", y)
 """
@@ -63,10 +64,9 @@ def folder(retrained, tmp_path):
     [
         ("0.25, 1.5", "0.25, 1.25", "'u' can reach 1.5, and its max is 1.25"),
         ("safe=1.0", "safe=0.5", "the safe value of 'u' is 1, not 0.5"),
-        ("0.5, 1.75", "0.5, 1", "'v' can fall to -3.5, and its min is -2"),
+        ("-3.5, -1", "-2, -1", "'v' can fall to -3.5, and its min is -2"),
         ("high=3", "high=2", "'w' can reach 3, and its max is 2"),
         ('"free", y', '"free", y, high=1', "and its max is 1\n"),
-        ('"free", y', '"free", x', "limits that controller.py sets could not be read"),
     ],
 )
 def test_a_controllers_tighter_limit_stops_it(folder, old, new, told):
@@ -97,11 +97,90 @@ def test_a_pids_limits_count_although_the_outputs_range_was_kept(tmp_path):
     assert Project(tmp_path).restore().hash == tight
 
 
-def test_limits_pass_through_sums_and_choices_and_nothing_else():
-    def law(x):
-        held = build.clip(x[0], -1, 2)
-        chosen = build.where(x[1] < 0, held, 5), build.index([3, -4], x[1])
-        return build.join([1 - held + 0 * x[1], *chosen, build.maximum(x[1], held), held * held])
+@pytest.mark.parametrize("text", ["def control(c:", "import nothing_of_this_name", None])
+def test_a_controller_that_fails_has_the_limits_that_were_last_trained(folder, text):
+    def spoil():
+        file.write_text(text) if text else file.unlink()
 
-    low, high = held_to(build.trace(law, [-9, -9], [9, 9]))
-    assert (low.tolist(), high.tolist()) == ([-1, -1, -4, -1, -np.inf], [2, 5, 3, np.inf, np.inf])
+    file, before = folder / "controller.py", Project(folder).program.hash
+    spoil()
+    summary = Project(folder).restore()
+    assert summary.hash != before and "taken as last trained" in summary.notes[1]
+    file.write_text(LAW.replace("0.25, 1.5", "0.25, 1.25"))
+    Project(folder).train()
+    spoil()
+    told = codegen("restore", folder, expect=2).err
+    assert "'u' can reach 1.5, and its max is 1.25" in told and "controller.py fails" in told
+    (folder / "trained/system.json").unlink()
+    assert "Mend it" in codegen("restore", folder, expect=2).err
+
+
+def test_a_limit_that_follows_a_models_data_was_not_tightened(folder):
+    law = LAW + '    c.output("x", clip(a, high=c.model("line").system.inputs[0].high))\n'
+    (folder / "controller.py").write_text(law)
+    wide = Project(folder).train(new_interface=True).hash
+    write_table(folder / "rows.csv", a=np.linspace(0, 0.8, 30), y=np.linspace(0, 1.6, 30))
+    Project(folder).train()
+    assert Project(folder).restore().hash == wide
+
+
+def test_a_model_that_was_never_trained_hides_no_limit(folder):
+    edit(folder, '"line"', '"new"')
+    law = LAW.replace('"line"', '"new"')
+    (folder / "controller.py").write_text(law.replace("0.25, 1.5", "0.25, 1.25"))
+    assert "'u' can reach 1.5" in codegen("restore", folder, expect=2).err
+    (folder / "controller.py").write_text(law)
+    codegen("restore", folder)
+
+
+@pytest.mark.parametrize("own", ["gain = 2", "offset = 4", "gain = -2, min = -6"])
+def test_a_pid_behind_a_gain_has_its_own_limits_and_no_others(tmp_path, own):
+    outputs = f'outputs = [{{ name = "u", {own} }}, {{ name = "lamp", source = "u" }}]'
+    (tmp_path / "codegen.toml").write_text(PID + outputs)
+    codegen("train", tmp_path)
+    edit(tmp_path, "kp = 20", "kp = 15")
+    codegen("train", tmp_path)
+    edit(tmp_path, "min = -4", "min = -1")
+    told = codegen("restore", tmp_path, expect=2).err
+    assert "the PID 'u' can fall to -4, and its min is -1" in told
+    edit(tmp_path, "min = -1", "min = -4")
+    edit(tmp_path, own, own.replace("2", "3").replace("4", "3"))
+    codegen("restore", tmp_path)
+
+
+def loop(c, x, high=3):
+    return pid(c, "loop", 0.0, x, low=-3, high=high, kp=9)
+
+
+@pytest.mark.parametrize(
+    ("law", "told"),
+    [
+        (lambda c, x, k: k * clip(x, -0.5, 0.5), ""),
+        (lambda c, x, k: where(x > 0, k, 0), ""),
+        (lambda c, x, k: loop(c, x) + k, ""),
+        (lambda c, x, k: lookup(x, [-1, 0, 1], [1, k, -k]), ""),
+        (lambda c, x, k: low_pass(c, "slow", k * x, 1), ""),
+        (lambda c, x, k: rate_limit(c, "slow", k * x, 1), ""),
+        (lambda c, x, k: clip(x, high=k), ""),
+        (lambda c, x, k: clip(9 * x, high=k), "'u' can reach 3, and its max is 2"),
+        (lambda c, x, k: clip(k * x, high=k), "'u' can reach 3, and its max is 2"),
+        (
+            lambda c, x, k: clip(9 * join([x, x]), [-9, -k])[1],
+            "'u' can fall to -3, and its min is -2",
+        ),
+        (
+            lambda c, x, k: where(x > 0, 0, x + loop(c, x, k)),
+            "the PID 'loop' can reach 3, and its max is 2",
+        ),
+    ],
+)
+def test_only_declared_limits_count(law, told):
+    def system(k):
+        c = Controller(period=0.1)
+        c.output("u", law(c, c.input("x", -1, 1), k), -20, 20)
+        return c.system()
+
+    old, new = system(3), system(2)
+    program = quantize(old, None, "law")
+    assert "".join(limits.broken(program, old, limits.declared(new))) == told
+    assert not list(limits.broken(program, old, limits.declared(old)))
