@@ -5,13 +5,17 @@ from collections.abc import Mapping, Sequence
 
 from codegen.graph import nodes
 
+OTHERS = "others"
+INPUT_ROUNDING, OUTPUT_ROUNDING = "input rounding", "output rounding"
+"""Sources of error that are named like stages."""
+
 
 def label(names: Sequence[str]) -> str:
     """One name for what computes these signals. Those of a numbered series go by its stem."""
     if len(set(names)) > 1:
         names = [re.sub(r"(?<=[^\d_])_?\d+$", "", name) for name in names]
     names = list(dict.fromkeys(names))
-    return " and ".join(names if len(names) <= 2 else [names[0], "others"])
+    return " and ".join(names if len(names) <= 2 else [names[0], OTHERS])
 
 
 def inherited(graph: nodes.Graph, known: Mapping[int, str], unread: str = "") -> list[str]:

@@ -9,7 +9,7 @@ import numpy as np
 from codegen.arrays import Bools, Floats, Ints
 from codegen.graph import nodes
 from codegen.graph.functions import FUNCTIONS
-from codegen.graph.stages import label
+from codegen.graph.stages import OTHERS, OUTPUT_ROUNDING, label
 from codegen.program import operations as ops
 from codegen.program.checker import DIVIDE_OPERAND_MAX, QUOTIENT_LIMIT, product_range
 from codegen.program.status import INT_MAX, Status
@@ -73,7 +73,7 @@ class Lowering:
         self.products: dict[int, int] = {}
         """For each node whose width matters, how many products depend on it."""
         self.row_stages: dict[int, str] = {}
-        """For a result that has no stage, the name under which each row is computed."""
+        """For a result that has no stage, the name under which each row's error is told."""
 
     def run(self, argument: Fixed, result: Want) -> Fixed:
         survey, asm = self._survey, self._asm
@@ -183,8 +183,12 @@ class Lowering:
 
     def _name_rows(self, node: nodes.Affine, which: Ints) -> None:
         if not node.stage:
-            self._asm.stage = label([self._signals[row] for row in which])
-            self.row_stages |= dict.fromkeys(which.tolist(), self._asm.stage)
+            self._asm.stage = stage = label([self._signals[row] for row in which])
+            terms = np.diff(node.weights.indptr)
+            for row in which.tolist():
+                # Such rows have nothing in common but the moment at which they are computed.
+                own = self._signals[row] if terms[row] > 1 else OUTPUT_ROUNDING
+                self.row_stages[row] = own if stage.endswith(f" and {OTHERS}") else stage
 
     def _factors(self, node: nodes.Affine, source: Fixed, used: Ints, width: Width) -> Fixed:
         """The source, with the columns in use narrowed to what a sum of this width can take."""

@@ -10,6 +10,7 @@ from codegen.errors import CheckError
 from codegen.graph import nodes
 from codegen.graph.evaluate import evaluate
 from codegen.graph.simplify import simplify
+from codegen.graph.stages import INPUT_ROUNDING, OUTPUT_ROUNDING
 from codegen.graph.system import System
 from codegen.program.checker import check
 from codegen.program.hoist import hoist
@@ -23,7 +24,6 @@ from codegen.quantize.judge import LONG_RUN, SHORT_RUN, FreeRuns, Judge
 from codegen.quantize.levels import cheapest, forgone, is_long
 from codegen.quantize.measure import Errors, Trial
 from codegen.quantize.survey import CALIBRATION_ROWS, Survey, survey_all, thin, work
-from codegen.quantize.tape import INPUT_ROUNDING, OUTPUT_ROUNDING
 from codegen.quantize.wants import precise_rows
 
 ROWS_HEADROOM, BOX_HEADROOM = 0.9, 0.7

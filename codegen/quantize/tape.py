@@ -16,12 +16,10 @@ from codegen.arrays import Bools, Floats
 from codegen.graph import nodes
 from codegen.graph.enclose import LARGE, Ends, corners, enclose, reachable_rows
 from codegen.graph.functions import FUNCTIONS
+from codegen.graph.stages import INPUT_ROUNDING, OUTPUT_ROUNDING
 from codegen.quantize.assemble import Assembly, Plan
 from codegen.quantize.fixed import Fixed
 from codegen.quantize.lower import Deviation
-
-INPUT_ROUNDING, OUTPUT_ROUNDING = "input rounding", "output rounding"
-"""Sources of error that are named like stages."""
 
 
 class Ball(NamedTuple):

@@ -13,12 +13,12 @@ import numpy as np
 from codegen.arrays import Floats, Ints
 from codegen.graph import nodes
 from codegen.graph.evaluate import apply
+from codegen.graph.stages import INPUT_ROUNDING, OUTPUT_ROUNDING
 from codegen.program import operations as ops
 from codegen.program.interpreter import Machine
 from codegen.program.signals import encode
 from codegen.quantize.assemble import Assembly, Plan
 from codegen.quantize.fixed import Fixed
-from codegen.quantize.tape import INPUT_ROUNDING, OUTPUT_ROUNDING
 
 NOISE = 1e-5
 """In codes. A difference below this is the rounding of doubles."""

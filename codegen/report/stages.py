@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from codegen.graph.stages import INPUT_ROUNDING
 from codegen.program import operations as ops
 from codegen.program.checker import Range, check
 from codegen.program.program import Program
 from codegen.quantize.shares import Kind, by_kind
-from codegen.quantize.tape import INPUT_ROUNDING
 from codegen.quantize.trace import NOISE
 
 UNNAMED = "(unnamed)"
@@ -63,6 +63,17 @@ def outputs_by_kind(program: Program) -> dict[str, list[str]]:
         for kind in kinds:
             found[kind].append(output.name)
     return dict(found)
+
+
+def unconfirmed(program: Program) -> list[str]:
+    """The outputs whose tolerance rests on a measurement by release 0.1.0.
+
+    That could leave out points behind a comparison. Later releases are known by their shares.
+    """
+    kinds = [by_kind(output) for output in program.outputs if output.error_bound is None]
+    if not kinds or any(own["measured"] or own["compared"] for own in kinds):
+        return []
+    return [o.name for o in program.outputs if o.error_bound is None or o.error_bound > o.tolerance]
 
 
 def _shares(shares: Shares, stage: str, *kinds: Kind) -> list[Share]:

@@ -5,7 +5,7 @@ import pytest
 from support.controllers import compiled
 from support.graphs import random_system
 
-from codegen.control import argmin, best_plan, index, join, tanh, where
+from codegen.control import argmin, best_plan, delay, index, join, tanh, where
 from codegen.graph import build
 from codegen.graph.evaluate import evaluate
 from codegen.graph.stages import label
@@ -27,6 +27,15 @@ def test_the_last_stages_are_named_after_their_signals():
     assert results == {"force", "volts"}
     force, volts = (set(output.error_shares) for output in program.outputs)
     assert "force" in force - volts and volts <= {"volts", "input rounding", "output rounding"}
+
+
+def test_an_outputs_last_rounding_is_not_named_after_another_signal():
+    def law(c):
+        for name in "abc":
+            c.output(name, delay(c, f"old_{name}", c.input(f"new_{name}", 0, 10)))
+
+    for output in compiled(law).outputs:
+        assert output.error_shares == {"output rounding": 1}
 
 
 @pytest.mark.parametrize(
