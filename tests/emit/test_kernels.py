@@ -97,10 +97,10 @@ def test_paired_wide_sums_may_wrap_on_the_way(board, width, tmp_path):
     assert (found == expected(program, rows)).all()
 
 
-def wide_network():
+def wide_network(width=11):
     """Odd and even sizes, sums that saturate, shifts that differ, and factors at their limit."""
     rng = np.random.default_rng(0)
-    b = Builder.of([signal(f"x{i}", -(2**24), 2**24) for i in range(11)])
+    b = Builder.of([signal(f"x{i}", -(2**24), 2**24) for i in range(width)])
     x, layers = b.read("inputs"), []
     for rows, shifts in [(71, 22), (10, np.arange(10) + 30), (5, 32)]:
         largest = INT_MAX - 2**24
@@ -113,9 +113,9 @@ def wide_network():
 
 
 @pytest.mark.parametrize("board", ["lpc1768", "s3c2410"])
-@pytest.mark.parametrize("form", [None, "size"])
-def test_the_wide_kernel_on_the_cores(board, form, tmp_path):
-    program = wide_network()
+@pytest.mark.parametrize(("form", "width"), [(None, 11), ("size", 101)])
+def test_the_wide_kernel_on_the_cores(board, form, width, tmp_path):
+    program = wide_network(width)
     rows = trial_rows(program.inputs, 30)
     assert kernels(program, board, form) == ["wide"] * 3
     sources = write_files(program, board, tmp_path, form)
@@ -126,12 +126,14 @@ def test_the_wide_kernel_on_the_cores(board, form, tmp_path):
 
 @pytest.mark.needs("gcc")
 @pytest.mark.parametrize(
-    "make", [wide_network, lambda: network(SHAPE, largest=32767)], ids=["wide", "packed"]
+    ("make", "form"),
+    [(wide_network, None), (lambda: network(SHAPE, largest=32767), "size")],
+    ids=["wide", "packed"],
 )
-def test_the_table_kernels_portable_twins(make, tmp_path):
+def test_the_table_kernels_portable_twins(make, form, tmp_path):
     program = make()
     rows = trial_rows(program.inputs, 30)
-    sources = write_files(program, "lpc1768", tmp_path, "size")
+    sources = write_files(program, "lpc1768", tmp_path, form)
     found = run_on_host(program, sources, rows, compiler=("gcc", "-std=c99", *SANITIZE))
     assert (found == expected(program, rows)).all()
 

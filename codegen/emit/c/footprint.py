@@ -8,7 +8,8 @@ from codegen.emit.c.printer import Text
 from codegen.emit.c.tables import member_bits, suits_lines
 from codegen.targets.cpus import Cpu
 
-INSTRUCTION = 4
+INSTRUCTION = WORD = 4
+FRAME = 128
 FUNCTION_INSTRUCTIONS = 10
 _INSTRUCTIONS: dict[type, int] = {
     t.Element: 1,
@@ -27,6 +28,8 @@ _INSTRUCTIONS: dict[type, int] = {
 class Footprint(NamedTuple):
     code: int
     tables: int
+    ram: int
+    """The stack, with one state and its inputs and outputs."""
 
     @property
     def flash(self) -> int:
@@ -47,7 +50,15 @@ def footprint(step: t.Function, core: Cpu, has_line_tables: bool) -> Footprint:
         for curve in usage.used_curves([f for f in functions if f.is_kernel == is_kernel]):
             is_lines = has_line_tables and suits_lines(curve)
             tables += len(curve.values) * (8 if is_lines else usage.bits_for(curve.values) // 8)
-    return Footprint(code, tables)
+    return Footprint(code, tables, _ram(step))
+
+
+def _ram(function: t.Function) -> int:
+    """Along the deepest calls. Buffers and signals count twice, for the copies that are spilt."""
+    nodes = list(t.walk(function.body))
+    words = sum(function.buffers.values()) + sum(isinstance(node, t.Member) for node in nodes)
+    called = {node.function for node in nodes if isinstance(node, t.Call)}
+    return FRAME + 2 * WORD * words + max(map(_ram, called), default=0)
 
 
 def _instructions(node: t.Node, core: Cpu) -> int:
@@ -60,8 +71,12 @@ def _instructions(node: t.Node, core: Cpu) -> int:
             return 4
         case t.Binary():
             return 1
+        case t.Member("outputs"):
+            # Its safe value is stored too, for an invalid input.
+            return 3 if core == "m3" else 4
         case t.WideAdd() if core == "m0":
-            return 8
+            # A compiler may write the product by halves out in each place.
+            return 18
         case t.WideShift(_, _, shift, saturates):
             return (3 if isinstance(shift, t.Number) else 16) + 14 * saturates
         case t.Clamp(refuses_invalid=True):

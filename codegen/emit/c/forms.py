@@ -1,6 +1,7 @@
 """Chooses between the speed form and the size form, layer by layer, to fit the part."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from codegen.emit.identifiers import Interface
 from codegen.emit.lowering.schedule import Stage
 from codegen.emit.lowering.scope import HOT_RUNS, Scope, Style, Vector
 from codegen.emit.lowering.step import lower
+from codegen.emit.lowering.sums import Sum
 from codegen.program.checker import Proof
 from codegen.program.program import Program
 from codegen.targets.catalog import Board, Core
@@ -25,6 +27,12 @@ LOOP_FIRMWARE_BYTES = 12_288
 """A program with a period may also get a stand-alone loop, with its peripherals and CANopen."""
 ARM9_CODE_BYTES = 12_000
 """The step then stays in the ARM920T's 16 kB instruction cache, beside its caller."""
+LITTLE_MORE_FLASH = 1.05
+"""What the size form may pay for the wide kernel."""
+SPARE_REGISTERS = 9
+"""For signals, beside the step's pointers, its status and the limits."""
+THIN_COLUMNS = 6
+"""With fewer, a loop over rows is nearly as fast as a kernel."""
 
 
 class Effort(NamedTuple):
@@ -36,12 +44,41 @@ class Effort(NamedTuple):
     unrolling: Unrolling
     has_line_tables: bool
     light_stage_runs: float = math.inf
+    has_wide_kernel: bool = False
+    """Plain loops take some 200 bytes less for each layer, and no frame on the stack."""
+    fewest_tuned_products: int = 0
+    """A smaller or thin layer gets plain loops, with one term in each pass."""
+
+    def style(self) -> Style:
+        return Style(
+            self.unrolled_rows,
+            self.unrolled_products,
+            self.terms_per_pass,
+            self.light_stage_runs,
+            self.fewest_tuned_products,
+            # A stage that is written out reads the signals from where they are.
+            spare_registers=SPARE_REGISTERS if self.light_stage_runs > 1 else math.inf,
+        )
+
+    def takes_kernel(self, form: Sum) -> bool:
+        if form.is_wide:
+            return self.has_wide_kernel
+        rows, columns = form.weights.shape
+        is_thin = rows < packed.BLOCK_ROWS or columns < THIN_COLUMNS
+        fewest = self.fewest_tuned_products
+        return not fewest or (form.weights.size >= fewest and not is_thin)
 
 
-COMPACT = Effort(4, 12, 2, Unrolling(2, 16, words_per_step=512), False)
-FAST = Effort(8, 40, 8, Unrolling(8, 16, words_per_step=512), True)
+COMPACT = Effort(4, 12, 2, Unrolling(2, 16), False)
+SMALLEST = COMPACT._replace(unrolling=Unrolling(1, 1), fewest_tuned_products=256)
+"""The last attempt. A large layer keeps `packed`, which halves its time for little more flash."""
+LEAN = Effort(8, 40, 8, Unrolling(8, 8), True)
+FAST = LEAN._replace(unrolling=Unrolling(8, 16), has_wide_kernel=True)
 FASTER = FAST._replace(light_stage_runs=HOT_RUNS)
 FASTEST = FAST._replace(light_stage_runs=1, unrolling=Unrolling(8, 32, words_per_step=40))
+SPEED_EFFORTS = (FASTEST, FASTER, FAST, LEAN)
+LEAN_EFFORTS = (LEAN._replace(light_stage_runs=HOT_RUNS), LEAN)
+"""These leave out what takes the most stack and flash for the time that it saves."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +91,8 @@ class Form:
     kernels: list[dict[str, str]] = field(default_factory=list)
     by_halves: bool = False
     """Whether 64-bit products and shifts are spelt in 32-bit operations, for Cortex-M0."""
+    keeps_loops: bool = False
+    """Whether Clang is told to unroll nothing."""
 
 
 class _Candidate(NamedTuple):
@@ -65,10 +104,11 @@ class _Candidate(NamedTuple):
 
 
 class Room(NamedTuple):
-    """Where the step will run, and the flash that it may take."""
+    """Where the step will run, and the bytes that it may take."""
 
     cpu: Cpu | None
     flash: float = math.inf
+    ram: float = math.inf
 
     @classmethod
     def on(cls, board: Board, program: Program) -> "Room":
@@ -80,51 +120,65 @@ def choose_form(
     program: Program, proof: Proof, interface: Interface, room: Room, optimize: str | None
 ) -> Form:
     if core := KERNELS[room.cpu] if room.cpu else None:
-        return _tuned_form(program, proof, interface, core, room.flash, optimize)
+        attempt = partial(_Attempt, program, proof, interface, core)
+        return _tuned_form(attempt, core, room, optimize)
 
     def plain(name: str, effort: Effort) -> Form:
         style = Style(effort.unrolled_rows, effort.unrolled_products)
         if is_m0 := room.cpu == "m0":
-            style = replace(style, terms_per_pass=effort.terms_per_pass)
+            style = (effort._replace(terms_per_pass=1) if effort is SMALLEST else effort).style()
         step = lower(program, proof, interface, style, interface.namespace())
-        return Form(name, step, None, effort.has_line_tables, by_halves=is_m0)
+        form = Form(name, step, None, effort.has_line_tables, by_halves=is_m0)
+        return replace(form, keeps_loops=effort is SMALLEST)
 
+    def fits(form: Form) -> bool:
+        return footprint(form.step, "m0", form.has_line_tables).flash <= room.flash
+
+    if optimize != "size" and (fits(fast := plain("speed", FAST)) or optimize):
+        return fast
+    return compact if fits(compact := plain("size", COMPACT)) else plain("size", SMALLEST)
+
+
+def _tuned_form(attempt: "_Attempter", core: Core, room: Room, optimize: str | None) -> Form:
+    is_short_of_ram = room.ram < math.inf and attempt(FASTEST, set()).size.ram > room.ram
+    best = None
     if optimize != "size":
-        fast = plain("speed", FAST)
-        if optimize or footprint(fast.step, "m0", fast.has_line_tables).flash <= room.flash:
-            return fast
-    return plain("size", COMPACT)
+        fastest = partial(_fastest, attempt, core, math.inf if optimize else room.flash)
+        best = fastest(LEAN_EFFORTS if is_short_of_ram else SPEED_EFFORTS)
+        if best and best.size.flash > room.flash:
+            best = fastest(LEAN_EFFORTS)
+    if best:
+        is_mixed = core == "m3" and len(best.in_code) < len(best.candidates)
+        return best.form("mixed" if is_mixed else "speed")
+    if is_short_of_ram or (compact := attempt(COMPACT, set())).size.flash > room.flash:
+        return attempt(SMALLEST, set()).form("size")
+    tuned = attempt(COMPACT._replace(has_wide_kernel=True), set())
+    is_cheap = tuned.size.flash <= min(room.flash, LITTLE_MORE_FLASH * compact.size.flash)
+    return (tuned if is_cheap else compact).form("size")
 
 
-def _tuned_form(
-    program: Program,
-    proof: Proof,
-    interface: Interface,
-    core: Core,
-    room: float,
-    optimize: str | None,
-) -> Form:
+def _fastest(
+    attempt: "_Attempter", core: Core, flash: float, efforts: Sequence[Effort]
+) -> "_Attempt | None":
+    """The first effort that fits, with the weights of as many layers in the code as then fit."""
+
     def fits(size: Footprint) -> bool:
         # Overflowing the cache would make the code slower, so not even "speed" may do that.
-        in_cache = core != "arm9" or size.code <= ARM9_CODE_BYTES
-        return in_cache and (optimize == "speed" or size.flash <= room)
+        return size.flash <= flash and (core != "arm9" or size.code <= ARM9_CODE_BYTES)
 
-    attempt = partial(_Attempt, program, proof, interface, core)
-    if optimize == "size":
-        return attempt(COMPACT, set()).form("size")
-    for effort in (FASTEST, FASTER, FAST):
+    for effort in efforts:
         if fits((best := attempt(effort, set())).size):
             break
     else:
-        return attempt(COMPACT, set()).form("size")
+        return None
     candidates = sorted(best.candidates, key=lambda layer: (-layer.runs, -layer.products))
-    if fits((fastest := attempt(effort, {layer.number for layer in candidates})).size):
-        return fastest.form("speed")
+    if fits((whole := attempt(effort, {layer.number for layer in candidates})).size):
+        return whole
     # Every product gains about the same for its bytes, each time that it runs.
     for layer in candidates:
         if fits((trial := attempt(effort, best.in_code | {layer.number})).size):
             best = trial
-    return best.form("mixed" if core == "m3" else "speed")
+    return best
 
 
 class _Attempt:
@@ -142,11 +196,8 @@ class _Attempt:
         self._core, self._effort, self.in_code = core, effort, in_code
         self.candidates: list[_Candidate] = []
         self._kernels: list[dict[str, str]] = []
-        style = Style(
-            effort.unrolled_rows,
-            effort.unrolled_products,
-            effort.terms_per_pass,
-            effort.light_stage_runs,
+        style = replace(
+            effort.style(),
             wide_sums_wrap=True,
             kernel=self._lower_layer,
         )
@@ -154,10 +205,13 @@ class _Attempt:
         self.size = footprint(self._step, core, effort.has_line_tables)
 
     def form(self, name: str) -> Form:
-        return Form(name, self._step, self._core, self._effort.has_line_tables, self._kernels)
+        form = Form(name, self._step, self._core, self._effort.has_line_tables, self._kernels)
+        return replace(form, keeps_loops=self._effort is SMALLEST)
 
     def _lower_layer(self, scope: Scope, stage: Stage, x: Vector) -> Vector | None:
         if not (form := dense_form(stage, len(x))):
+            return None
+        if not self._effort.takes_kernel(form):
             return None
         number, weights = len(self._kernels), form.weights
         is_m3 = self._core == "m3"
@@ -177,3 +231,6 @@ class _Attempt:
             name, kernel = "loops", None
         self._kernels.append({"stage": stage.title, "kernel": name})
         return call_kernel(scope, stage, form, x, kernel) if kernel else None
+
+
+_Attempter = Callable[[Effort, set[int]], _Attempt]

@@ -43,9 +43,15 @@ class Printer:
     """Prints the functions of one file, and notes the helpers that they use."""
 
     def __init__(
-        self, name: str, core: Core | None, tables: dict[t.Table, dict[str, Ints]], by_halves: bool
+        self,
+        name: str,
+        core: Core | None,
+        tables: dict[t.Table, dict[str, Ints]],
+        by_halves: bool,
+        keeps_loops: bool,
     ) -> None:
         self.name, self._core, self._tables, self._by_halves = name, core, tables, by_halves
+        self._for = f"{self.macro('ROLLED')} for" if keeps_loops else "for"
         self.helpers: dict[Hashable, None] = {}
         """In the order of their first use."""
         self._homes: dict[int, list[t.Variable]] = {}
@@ -114,8 +120,8 @@ class Printer:
         match statement:
             case t.Assign(target, t.Binary(operator, left, right)) if left is target:
                 return [f"{spell(target)} {operator}= {spell(right)};"]
-            case t.Assign(t.Element() | t.Member() as target, value) if statement.is_copy:
-                return [f"{self.macro('STORE')}({spell(target)}, {spell(value)});"]
+            case t.Assign(t.Element() | t.Member() as target, value):
+                return [f"{self.macro(_store(statement))}({spell(target)}, {spell(value)});"]
             case t.Assign(target, value):
                 return [f"{spell(target)} = {spell(value)};"]
             case t.Clamp():
@@ -147,7 +153,7 @@ class Printer:
             case t.If(_, t.Comparison(operator, left, right)):
                 return [f"if ({self._term(left)} {operator} {self._term(right)}) {{"]
             case t.For(_, t.Variable(i), count):
-                return [f"for (int32_t {i} = 0; {i} < {count}; {i}++) {{"]
+                return [f"{self._for} (int32_t {i} = 0; {i} < {count}; {i}++) {{"]
             case t.Braces():
                 return ["{"]
             case Text(template, parts, helper):
@@ -206,6 +212,14 @@ class Printer:
         self.helpers["hold"] = None
         arguments = [self.expression(value), *([str(places)] if places else []), str(bits)]
         return f"{self.macro(name)}({', '.join(arguments)})"
+
+
+def _store(statement: t.Assign) -> str:
+    """The macro that keeps a store to memory from becoming part of a library call."""
+    if statement.is_copy:
+        return "STORE"
+    is_indexed = any(isinstance(node, t.Variable) for node in t.walk(statement.target))
+    return "PUT" if is_indexed else "SET"
 
 
 def _pointer(buffer: t.Buffer) -> str:

@@ -48,7 +48,7 @@ def c_files(program: Program, interface: Interface, target: str, form: Form) -> 
 def _contents(name: str, functions: list[t.Function], form: Form) -> dict[str, object]:
     """The functions of one file, with the tables and helpers that they use."""
     tables = usage.used_fields(functions)
-    printer = Printer(name, form.core, tables, form.by_halves)
+    printer = Printer(name, form.core, tables, form.by_halves, form.keeps_loops)
     return {
         "definitions": [Definition(function, printer.body(function)) for function in functions],
         "tables": [records(f"{name}_{table.name}", fields) for table, fields in tables.items()],

@@ -34,9 +34,13 @@ class Style:
     """Of the loop that adds up a long row."""
     light_stage_runs: float = math.inf
     """A longer stage with few products in a row is written out too, if it runs so often."""
+    fewest_tuned_products: int = 0
+    """A smaller sum adds one term in each pass, and pairs none."""
     has_64_bits: bool = True
     wide_sums_wrap: bool = False
     """Only the end of a wide sum must fit 64 bits."""
+    spare_registers: float = math.inf
+    """With more signals, each goes to its buffer as soon as it is held, and so is not spilt."""
     has_pointers: bool = True
     """Without them, an array given to a function must have exactly the declared size."""
     table_bytes: int = 2**31

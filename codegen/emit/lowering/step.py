@@ -154,7 +154,10 @@ def _admit(scope: Scope, place: ops.Place, ports: Sequence[Port], flag: Status) 
     """Clamped copies of the caller's inputs, parameters or states."""
     assert place != "argument"
     values: list[Atom] = []
-    for port in ports:
+    are_few = len(ports) <= 2 * scope.style.unrolled_rows
+    is_stored_at_once = not are_few and len(ports) > scope.style.spare_registers
+    places = elements(scope.buffer(f"{place}_held", len(ports))) if is_stored_at_once else []
+    for number, port in enumerate(ports):
         low, high = (
             t.Limit(t.Number(end), int(flag)) for end in (port.signal.low, port.signal.high)
         )
@@ -162,9 +165,9 @@ def _admit(scope: Scope, place: ops.Place, ports: Sequence[Port], flag: Status) 
         upper = high if port.signal.high < INT_MAX else None
         scope.body.append(t.Clamp(value, member, low, upper, refuses_invalid=place == "inputs"))
         values.append(value)
-    if len(values) <= 2 * scope.style.unrolled_rows:
-        return values
-    return elements(scope.whole(f"{place}_held", values))
+        if places:
+            scope.body.append(t.Assign(places[number], value))
+    return places or (values if are_few else elements(scope.whole(f"{place}_held", values)))
 
 
 def _row(scope: Scope, stage: Stage, matrix: Vector, row: Atom) -> Vector:

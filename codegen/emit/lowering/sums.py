@@ -167,7 +167,8 @@ def _looped(lane: Lane, form: Sum, x: Vector) -> t.Expression:
     read = lane.scope.indexed(f"{lane.value.name}_source", x)
     weights = lane.field("weight", form.weights)
     columns = None if form.columns is None else lane.field("column", form.columns)
-    count, stride = form.weights.shape[1], lane.scope.style.terms_per_pass
+    count = form.weights.shape[1]
+    stride = lane.scope.style.terms_per_pass if _is_tuned(lane, form) else 1
 
     def term(k: t.Expression) -> Term:
         index = t.Entry(*columns, lane.counter, k) if columns else k
@@ -197,9 +198,14 @@ def _shared_sum(lane: Lane, form: Sum) -> t.Variable:
     return base
 
 
+def _is_tuned(lane: Lane, form: Sum) -> bool:
+    return form.weights.size >= lane.scope.style.fewest_tuned_products
+
+
 def _pairing_pays(lane: Lane, form: Sum) -> bool:
     """Winograd's identity halves the long multiplications, but adds those that all rows share."""
-    return lane.scope.style.wide_sums_wrap and form.is_wide and len(lane.rows) >= FEWEST_PAIRED_ROWS
+    is_possible = lane.scope.style.wide_sums_wrap and form.is_wide
+    return is_possible and len(lane.rows) >= FEWEST_PAIRED_ROWS and _is_tuned(lane, form)
 
 
 def _paired(terms: list[Term]) -> tuple[list[Term], list[Term]]:

@@ -21,7 +21,8 @@ class Unrolling(NamedTuple):
 
     fewest: int
     most: int
-    words_per_step: int
+    words_per_step: int = 512
+    """Unless more are asked for, a step's code is 3 % of the table that earns it."""
 
     def steps(self, words: int) -> int:
         return min(max(words // self.words_per_step, self.fewest), self.most)

@@ -106,6 +106,5 @@ def as_word(values: Ints) -> Ints:
 def starts(values: Ints) -> Text:
     """Gives `sums` their first values."""
     words = values.astype(np.uint32).tolist()
-    return Text(
-        "\n".join(f"sums[{k}] = {word}u;" for k, word in enumerate(words)), size=8 * len(words)
-    )
+    lines = (f"{{NAME}}_START({k}, {word}u);" for k, word in enumerate(words))
+    return Text("\n".join(lines), size=8 * len(words))
