@@ -74,7 +74,20 @@ class Image:
             if size and (entered is None or start in entered)
         )
 
-    def _instructions(self, core: Core, start: int, size: int) -> Iterator[tuple[str, str]]:
+    def calls(self, core: Cpu) -> dict[int, set[int]]:
+        """For each function, by its address, the others to which it branches directly."""
+        starts = {f"#{start:#x}": start for start, _ in self._functions}
+        return {
+            start: {
+                starts[operands]
+                for mnemonic, operands in self._instructions(core, start, size)
+                if mnemonic.startswith("b") and starts.get(operands, start) != start
+            }
+            for start, size in self._functions
+            if size
+        }
+
+    def _instructions(self, core: Cpu, start: int, size: int) -> Iterator[tuple[str, str]]:
         section = next(s for s in self.sections if 0 <= start - s.address < len(s.data))
         edges = sorted({start, start + size, *(a for a in self._marks if 0 < a - start < size)})
         decoder = disassembler(core)

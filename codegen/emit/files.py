@@ -70,6 +70,5 @@ def emit_files(
 
 def _room(part: Part | None, self_test: Vectors | None) -> Room:
     part = part or Part()
-    return Room(
-        part.cpu, (part.flash or math.inf) - (self_test_bytes(self_test) if self_test else 0)
-    )
+    flash = (part.flash or math.inf) - (self_test_bytes(self_test) if self_test else 0)
+    return Room(part.cpu, flash, part.ram or math.inf)

@@ -1,7 +1,8 @@
 """What emitted C takes on a core, with no firmware round it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -44,7 +45,8 @@ def measure(program: Program, files: Mapping[str, bytes], cpu: Cpu, inputs: Ints
             (scratch / file).write_bytes(content)
         objects = compiler.compile(sorted(scratch.glob("*.c")), scratch, "-fstack-usage")
         compiler.link_for_core(objects, [f"{name}_{each}" for each in functions], elf)
-        image, stack = Image(elf), _stack(scratch)
+        image = Image(elf)
+        stack = _stack(image, cpu, scratch)
         machine = Machine(image, cpu, name)
         rows = cost_rows(inputs, _instructions(machine, inputs[0]))
         # Without wait states, every board with this core gives the same figure.
@@ -63,10 +65,25 @@ def measure(program: Program, files: Mapping[str, bytes], cpu: Cpu, inputs: Ints
     )
 
 
-def _stack(scratch: Path) -> int:
-    """As if every function were active at once. None recurses, and no kernel pushes by itself."""
-    lines = (line for path in scratch.glob("*.su") for line in path.read_bytes().splitlines())
-    return sum(int(line.split(b"\t")[-2]) for line in lines)
+def _stack(image: Image, cpu: Cpu, scratch: Path) -> int:
+    """Along the deepest calls. None recurses or is indirect, and no kernel pushes by itself."""
+    addresses = defaultdict(set)
+    for symbol, address in image.symbols.items():
+        # A compiler's clone of a function has a suffix, such as .constprop.0.
+        addresses[symbol.partition(".")[0]].add(address & ~1)
+    frames: Counter[int] = Counter()
+    for line in (line for path in scratch.glob("*.su") for line in path.read_bytes().splitlines()):
+        place, size, _ = line.rsplit(b"\t", 2)
+        for address in addresses[place.rpartition(b":")[2].partition(b".")[0].decode()]:
+            frames[address] = max(frames[address], int(size))
+    calls = image.calls(cpu)
+
+    @cache
+    def depth(function: int) -> int:
+        below = (depth(other) for other in calls.get(function, ()) if other in frames)
+        return frames[function] + max(below, default=0)
+
+    return max(map(depth, list(frames)))
 
 
 def _instructions(machine: Machine, row: Ints) -> int:

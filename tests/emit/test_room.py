@@ -99,3 +99,14 @@ def test_the_estimate_allows_for_many_outputs():
 @needs_gcc
 def test_the_size_form_has_many_inputs_on_the_stack_only_once():
     assert cost(network((100, 3)), Part("m3"), "size").stack < 4 * 100 + 128
+
+
+def test_the_stack_is_that_of_the_deepest_calls():
+    few, many = (cost(network((8, *[8] * count)), Part("m3"), "size").stack for count in (3, 9))
+    assert 2 * 4 * 8 + 64 < many <= few + 16
+
+
+@needs_gcc
+def test_a_ram_budget_chooses_the_form():
+    program = wide((20, 20))
+    assert cost(program, Part("m3", ram=408)).ram <= 408 < cost(program, Part("m3")).ram
