@@ -20,6 +20,24 @@ typedef char actuator_compiler_check[
 /* A store that the compiler cannot merge with others into a call to the C library. */
 #define ACTUATOR_STORE(place, value) (*(volatile int32_t *)&(place) = (value))
 
+/* The same for computed values, since a compiler may find that they only copy or fill. PUT is for
+ * loops, where hiding the value costs less. SET is for straight code, of which GCC makes no call.
+ */
+#if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(ACTUATOR_PORTABLE)
+#define ACTUATOR_PUT(place, value) do { \
+    int32_t actuator_hidden = (value); \
+    __asm__ volatile("" : "+r"(actuator_hidden)); \
+    (place) = actuator_hidden; \
+} while (0)
+#else
+#define ACTUATOR_PUT ACTUATOR_STORE
+#endif
+#if defined(__GNUC__) && !defined(__clang__)
+#define ACTUATOR_SET(place, value) ((place) = (value))
+#else
+#define ACTUATOR_SET ACTUATOR_PUT
+#endif
+
 /* Assembly is for this core only. The C beside it gives the same bits anywhere. */
 #if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(ACTUATOR_PORTABLE) && \
     defined(__thumb2__)
@@ -678,20 +696,20 @@ uint32_t actuator_step(
         // [layer1] 50 values: bias + 6 terms of weight * x, then x / 2^shift, rounded, then clamp,
         // then interpolate a table. Proved sums -214814..1219277514, values -32754..32767; scale
         // 3.05e-05.
-        scratch_2[0] = action_0;
-        scratch_2[1] = action_1;
-        scratch_2[2] = state_0;
-        scratch_2[3] = state_1;
-        scratch_2[4] = state_2;
-        scratch_2[5] = state_3;
+        ACTUATOR_SET(scratch_2[0], action_0);
+        ACTUATOR_SET(scratch_2[1], action_1);
+        ACTUATOR_SET(scratch_2[2], state_0);
+        ACTUATOR_SET(scratch_2[3], state_1);
+        ACTUATOR_SET(scratch_2[4], state_2);
+        ACTUATOR_SET(scratch_2[5], state_3);
         actuator_layer1_kernel(scratch_2, scratch + 4);
 
         // [layer2] 4 values: bias + 54 terms of weight * x, then clamp. Proved sums
         // -215274464..216203959, values -98304000..98304000; scale 9.54e-07..1.53e-05.
-        scratch[0] = state_0;
-        scratch[1] = state_1;
-        scratch[2] = state_2;
-        scratch[3] = state_3;
+        ACTUATOR_SET(scratch[0], state_0);
+        ACTUATOR_SET(scratch[1], state_1);
+        ACTUATOR_SET(scratch[2], state_2);
+        ACTUATOR_SET(scratch[3], state_3);
         actuator_layer2_kernel(scratch, scratch_2);
 
         // [predict] 4 values: bias + weight * x. Proved values -393216000..393216000; scale
@@ -808,10 +826,10 @@ uint32_t actuator_step(
 
         // [layer1] 50 values: bias + 4 terms of weight * x. Proved values -347622912..323654400;
         // scale 4.44e-09..3.55e-08.
-        scratch_2[0] = state_0_2;
-        scratch_2[1] = state_1_2;
-        scratch_2[2] = state_2_2;
-        scratch_2[3] = state_3_2;
+        ACTUATOR_SET(scratch_2[0], state_0_2);
+        ACTUATOR_SET(scratch_2[1], state_1_2);
+        ACTUATOR_SET(scratch_2[2], state_2_2);
+        ACTUATOR_SET(scratch_2[3], state_3_2);
         actuator_layer1_kernel_2(scratch_2, scratch);
 
         // [layer2] 4 values: bias + 4 terms of weight * x. Proved values -65879877..65302715; scale
@@ -837,204 +855,204 @@ uint32_t actuator_step(
             int32_t layer1_now = 131072 + actuator_layer1_table[layer1_row].value[0] + scratch[0];
             layer1_now >>= 18;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[0] = layer1_now;
+            ACTUATOR_SET(scratch_2[0], layer1_now);
             layer1_now = 131072 + actuator_layer1_table[layer1_row].value[1] + scratch[1];
             layer1_now >>= 18;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[1] = layer1_now;
+            ACTUATOR_SET(scratch_2[1], layer1_now);
             layer1_now = 262144 + actuator_layer1_table[layer1_row].value[2] + scratch[2];
             layer1_now >>= 19;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[2] = layer1_now;
+            ACTUATOR_SET(scratch_2[2], layer1_now);
             layer1_now = 131072 + actuator_layer1_table[layer1_row].value[3] + scratch[3];
             layer1_now >>= 18;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[3] = layer1_now;
+            ACTUATOR_SET(scratch_2[3], layer1_now);
             layer1_now = 131072 + actuator_layer1_table[layer1_row].value[4] + scratch[4];
             layer1_now >>= 18;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[4] = layer1_now;
+            ACTUATOR_SET(scratch_2[4], layer1_now);
             layer1_now = 32768 + actuator_layer1_table[layer1_row].value[5] + scratch[5];
             layer1_now >>= 16;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[5] = layer1_now;
+            ACTUATOR_SET(scratch_2[5], layer1_now);
             layer1_now = 65536 + actuator_layer1_table[layer1_row].value[6] + scratch[6];
             layer1_now >>= 17;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[6] = layer1_now;
+            ACTUATOR_SET(scratch_2[6], layer1_now);
             layer1_now = 65536 + actuator_layer1_table[layer1_row].value[7] + scratch[7];
             layer1_now >>= 17;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[7] = layer1_now;
+            ACTUATOR_SET(scratch_2[7], layer1_now);
             layer1_now = 32768 + actuator_layer1_table[layer1_row].value[8] + scratch[8];
             layer1_now >>= 16;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[8] = layer1_now;
+            ACTUATOR_SET(scratch_2[8], layer1_now);
             layer1_now = 65536 + actuator_layer1_table[layer1_row].value[9] + scratch[9];
             layer1_now >>= 17;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[9] = layer1_now;
+            ACTUATOR_SET(scratch_2[9], layer1_now);
             layer1_now = 65536 + actuator_layer1_table[layer1_row].value[10] + scratch[10];
             layer1_now >>= 17;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[10] = layer1_now;
+            ACTUATOR_SET(scratch_2[10], layer1_now);
             layer1_now = 131072 + actuator_layer1_table[layer1_row].value[11] + scratch[11];
             layer1_now >>= 18;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[11] = layer1_now;
+            ACTUATOR_SET(scratch_2[11], layer1_now);
             layer1_now = 65536 + actuator_layer1_table[layer1_row].value[12] + scratch[12];
             layer1_now >>= 17;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[12] = layer1_now;
+            ACTUATOR_SET(scratch_2[12], layer1_now);
             layer1_now = 131072 + actuator_layer1_table[layer1_row].value[13] + scratch[13];
             layer1_now >>= 18;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[13] = layer1_now;
+            ACTUATOR_SET(scratch_2[13], layer1_now);
             layer1_now = 131072 + actuator_layer1_table[layer1_row].value[14] + scratch[14];
             layer1_now >>= 18;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[14] = layer1_now;
+            ACTUATOR_SET(scratch_2[14], layer1_now);
             layer1_now = 262144 + actuator_layer1_table[layer1_row].value[15] + scratch[15];
             layer1_now >>= 19;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[15] = layer1_now;
+            ACTUATOR_SET(scratch_2[15], layer1_now);
             layer1_now = 65536 + actuator_layer1_table[layer1_row].value[16] + scratch[16];
             layer1_now >>= 17;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[16] = layer1_now;
+            ACTUATOR_SET(scratch_2[16], layer1_now);
             layer1_now = 65536 + actuator_layer1_table[layer1_row].value[17] + scratch[17];
             layer1_now >>= 17;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[17] = layer1_now;
+            ACTUATOR_SET(scratch_2[17], layer1_now);
             layer1_now = 65536 + actuator_layer1_table[layer1_row].value[18] + scratch[18];
             layer1_now >>= 17;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[18] = layer1_now;
+            ACTUATOR_SET(scratch_2[18], layer1_now);
             layer1_now = 262144 + actuator_layer1_table[layer1_row].value[19] + scratch[19];
             layer1_now >>= 19;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[19] = layer1_now;
+            ACTUATOR_SET(scratch_2[19], layer1_now);
             layer1_now = 262144 + actuator_layer1_table[layer1_row].value[20] + scratch[20];
             layer1_now >>= 19;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[20] = layer1_now;
+            ACTUATOR_SET(scratch_2[20], layer1_now);
             layer1_now = 131072 + actuator_layer1_table[layer1_row].value[21] + scratch[21];
             layer1_now >>= 18;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[21] = layer1_now;
+            ACTUATOR_SET(scratch_2[21], layer1_now);
             layer1_now = 65536 + actuator_layer1_table[layer1_row].value[22] + scratch[22];
             layer1_now >>= 17;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[22] = layer1_now;
+            ACTUATOR_SET(scratch_2[22], layer1_now);
             layer1_now = 65536 + actuator_layer1_table[layer1_row].value[23] + scratch[23];
             layer1_now >>= 17;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[23] = layer1_now;
+            ACTUATOR_SET(scratch_2[23], layer1_now);
             layer1_now = 131072 + actuator_layer1_table[layer1_row].value[24] + scratch[24];
             layer1_now >>= 18;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[24] = layer1_now;
+            ACTUATOR_SET(scratch_2[24], layer1_now);
             layer1_now = 65536 + actuator_layer1_table[layer1_row].value[25] + scratch[25];
             layer1_now >>= 17;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[25] = layer1_now;
+            ACTUATOR_SET(scratch_2[25], layer1_now);
             layer1_now = 262144 + actuator_layer1_table[layer1_row].value[26] + scratch[26];
             layer1_now >>= 19;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[26] = layer1_now;
+            ACTUATOR_SET(scratch_2[26], layer1_now);
             layer1_now = 262144 + actuator_layer1_table[layer1_row].value[27] + scratch[27];
             layer1_now >>= 19;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[27] = layer1_now;
+            ACTUATOR_SET(scratch_2[27], layer1_now);
             layer1_now = 131072 + actuator_layer1_table[layer1_row].value[28] + scratch[28];
             layer1_now >>= 18;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[28] = layer1_now;
+            ACTUATOR_SET(scratch_2[28], layer1_now);
             layer1_now = 131072 + actuator_layer1_table[layer1_row].value[29] + scratch[29];
             layer1_now >>= 18;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[29] = layer1_now;
+            ACTUATOR_SET(scratch_2[29], layer1_now);
             layer1_now = 65536 + actuator_layer1_table[layer1_row].value[30] + scratch[30];
             layer1_now >>= 17;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[30] = layer1_now;
+            ACTUATOR_SET(scratch_2[30], layer1_now);
             layer1_now = 262144 + actuator_layer1_table[layer1_row].value[31] + scratch[31];
             layer1_now >>= 19;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[31] = layer1_now;
+            ACTUATOR_SET(scratch_2[31], layer1_now);
             layer1_now = 65536 + actuator_layer1_table[layer1_row].value[32] + scratch[32];
             layer1_now >>= 17;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[32] = layer1_now;
+            ACTUATOR_SET(scratch_2[32], layer1_now);
             layer1_now = 262144 + actuator_layer1_table[layer1_row].value[33] + scratch[33];
             layer1_now >>= 19;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[33] = layer1_now;
+            ACTUATOR_SET(scratch_2[33], layer1_now);
             layer1_now = 131072 + actuator_layer1_table[layer1_row].value[34] + scratch[34];
             layer1_now >>= 18;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[34] = layer1_now;
+            ACTUATOR_SET(scratch_2[34], layer1_now);
             layer1_now = 262144 + actuator_layer1_table[layer1_row].value[35] + scratch[35];
             layer1_now >>= 19;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[35] = layer1_now;
+            ACTUATOR_SET(scratch_2[35], layer1_now);
             layer1_now = 65536 + actuator_layer1_table[layer1_row].value[36] + scratch[36];
             layer1_now >>= 17;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[36] = layer1_now;
+            ACTUATOR_SET(scratch_2[36], layer1_now);
             layer1_now = 131072 + actuator_layer1_table[layer1_row].value[37] + scratch[37];
             layer1_now >>= 18;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[37] = layer1_now;
+            ACTUATOR_SET(scratch_2[37], layer1_now);
             layer1_now = 65536 + actuator_layer1_table[layer1_row].value[38] + scratch[38];
             layer1_now >>= 17;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[38] = layer1_now;
+            ACTUATOR_SET(scratch_2[38], layer1_now);
             layer1_now = 262144 + actuator_layer1_table[layer1_row].value[39] + scratch[39];
             layer1_now >>= 19;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[39] = layer1_now;
+            ACTUATOR_SET(scratch_2[39], layer1_now);
             layer1_now = 65536 + actuator_layer1_table[layer1_row].value[40] + scratch[40];
             layer1_now >>= 17;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[40] = layer1_now;
+            ACTUATOR_SET(scratch_2[40], layer1_now);
             layer1_now = 131072 + actuator_layer1_table[layer1_row].value[41] + scratch[41];
             layer1_now >>= 18;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[41] = layer1_now;
+            ACTUATOR_SET(scratch_2[41], layer1_now);
             layer1_now = 131072 + actuator_layer1_table[layer1_row].value[42] + scratch[42];
             layer1_now >>= 18;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[42] = layer1_now;
+            ACTUATOR_SET(scratch_2[42], layer1_now);
             layer1_now = 32768 + actuator_layer1_table[layer1_row].value[43] + scratch[43];
             layer1_now >>= 16;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[43] = layer1_now;
+            ACTUATOR_SET(scratch_2[43], layer1_now);
             layer1_now = 262144 + actuator_layer1_table[layer1_row].value[44] + scratch[44];
             layer1_now >>= 19;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[44] = layer1_now;
+            ACTUATOR_SET(scratch_2[44], layer1_now);
             layer1_now = 65536 + actuator_layer1_table[layer1_row].value[45] + scratch[45];
             layer1_now >>= 17;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[45] = layer1_now;
+            ACTUATOR_SET(scratch_2[45], layer1_now);
             layer1_now = 131072 + actuator_layer1_table[layer1_row].value[46] + scratch[46];
             layer1_now >>= 18;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[46] = layer1_now;
+            ACTUATOR_SET(scratch_2[46], layer1_now);
             layer1_now = 65536 + actuator_layer1_table[layer1_row].value[47] + scratch[47];
             layer1_now >>= 17;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[47] = layer1_now;
+            ACTUATOR_SET(scratch_2[47], layer1_now);
             layer1_now = 65536 + actuator_layer1_table[layer1_row].value[48] + scratch[48];
             layer1_now >>= 17;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[48] = layer1_now;
+            ACTUATOR_SET(scratch_2[48], layer1_now);
             layer1_now = 32768 + actuator_layer1_table[layer1_row].value[49] + scratch[49];
             layer1_now >>= 16;
             if (layer1_now > 4095) layer1_now = 4095;
             layer1_now = actuator_tanh_curve(layer1_now);
-            scratch_2[49] = layer1_now;
+            ACTUATOR_SET(scratch_2[49], layer1_now);
 
             // [layer2] 4 values: bias + 50 terms of weight * x. Proved values
             // -148421411..150152214; scale 9.54e-07..1.53e-05.
@@ -1147,10 +1165,10 @@ uint32_t actuator_step(
 
             // [layer1] 50 values: bias + 4 terms of weight * x. Proved values
             // -347622912..323654400; scale 4.44e-09..3.55e-08.
-            scratch_3[0] = state_0_3;
-            scratch_3[1] = state_1_3;
-            scratch_3[2] = state_2_3;
-            scratch_3[3] = state_3_3;
+            ACTUATOR_SET(scratch_3[0], state_0_3);
+            ACTUATOR_SET(scratch_3[1], state_1_3);
+            ACTUATOR_SET(scratch_3[2], state_2_3);
+            ACTUATOR_SET(scratch_3[3], state_3_3);
             actuator_layer1_kernel_3(scratch_3, scratch_2);
 
             // [layer2] 2 values: bias + 4 terms of weight * x. Proved values -65879877..65302715;
@@ -1175,253 +1193,253 @@ uint32_t actuator_step(
                     scratch_2[0];
                 layer1_now_2 >>= 18;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[0] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[0], layer1_now_2);
                 layer1_now_2 = 131072 + actuator_layer1_table_2[layer1_row_2].value[1] +
                     scratch_2[1];
                 layer1_now_2 >>= 18;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[1] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[1], layer1_now_2);
                 layer1_now_2 = 262144 + actuator_layer1_table_2[layer1_row_2].value[2] +
                     scratch_2[2];
                 layer1_now_2 >>= 19;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[2] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[2], layer1_now_2);
                 layer1_now_2 = 131072 + actuator_layer1_table_2[layer1_row_2].value[3] +
                     scratch_2[3];
                 layer1_now_2 >>= 18;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[3] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[3], layer1_now_2);
                 layer1_now_2 = 131072 + actuator_layer1_table_2[layer1_row_2].value[4] +
                     scratch_2[4];
                 layer1_now_2 >>= 18;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[4] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[4], layer1_now_2);
                 layer1_now_2 = 32768 + actuator_layer1_table_2[layer1_row_2].value[5] +
                     scratch_2[5];
                 layer1_now_2 >>= 16;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[5] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[5], layer1_now_2);
                 layer1_now_2 = 65536 + actuator_layer1_table_2[layer1_row_2].value[6] +
                     scratch_2[6];
                 layer1_now_2 >>= 17;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[6] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[6], layer1_now_2);
                 layer1_now_2 = 65536 + actuator_layer1_table_2[layer1_row_2].value[7] +
                     scratch_2[7];
                 layer1_now_2 >>= 17;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[7] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[7], layer1_now_2);
                 layer1_now_2 = 32768 + actuator_layer1_table_2[layer1_row_2].value[8] +
                     scratch_2[8];
                 layer1_now_2 >>= 16;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[8] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[8], layer1_now_2);
                 layer1_now_2 = 65536 + actuator_layer1_table_2[layer1_row_2].value[9] +
                     scratch_2[9];
                 layer1_now_2 >>= 17;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[9] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[9], layer1_now_2);
                 layer1_now_2 = 65536 + actuator_layer1_table_2[layer1_row_2].value[10] +
                     scratch_2[10];
                 layer1_now_2 >>= 17;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[10] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[10], layer1_now_2);
                 layer1_now_2 = 131072 + actuator_layer1_table_2[layer1_row_2].value[11] +
                     scratch_2[11];
                 layer1_now_2 >>= 18;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[11] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[11], layer1_now_2);
                 layer1_now_2 = 65536 + actuator_layer1_table_2[layer1_row_2].value[12] +
                     scratch_2[12];
                 layer1_now_2 >>= 17;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[12] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[12], layer1_now_2);
                 layer1_now_2 = 131072 + actuator_layer1_table_2[layer1_row_2].value[13] +
                     scratch_2[13];
                 layer1_now_2 >>= 18;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[13] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[13], layer1_now_2);
                 layer1_now_2 = 131072 + actuator_layer1_table_2[layer1_row_2].value[14] +
                     scratch_2[14];
                 layer1_now_2 >>= 18;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[14] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[14], layer1_now_2);
                 layer1_now_2 = 262144 + actuator_layer1_table_2[layer1_row_2].value[15] +
                     scratch_2[15];
                 layer1_now_2 >>= 19;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[15] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[15], layer1_now_2);
                 layer1_now_2 = 65536 + actuator_layer1_table_2[layer1_row_2].value[16] +
                     scratch_2[16];
                 layer1_now_2 >>= 17;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[16] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[16], layer1_now_2);
                 layer1_now_2 = 65536 + actuator_layer1_table_2[layer1_row_2].value[17] +
                     scratch_2[17];
                 layer1_now_2 >>= 17;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[17] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[17], layer1_now_2);
                 layer1_now_2 = 65536 + actuator_layer1_table_2[layer1_row_2].value[18] +
                     scratch_2[18];
                 layer1_now_2 >>= 17;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[18] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[18], layer1_now_2);
                 layer1_now_2 = 262144 + actuator_layer1_table_2[layer1_row_2].value[19] +
                     scratch_2[19];
                 layer1_now_2 >>= 19;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[19] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[19], layer1_now_2);
                 layer1_now_2 = 262144 + actuator_layer1_table_2[layer1_row_2].value[20] +
                     scratch_2[20];
                 layer1_now_2 >>= 19;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[20] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[20], layer1_now_2);
                 layer1_now_2 = 131072 + actuator_layer1_table_2[layer1_row_2].value[21] +
                     scratch_2[21];
                 layer1_now_2 >>= 18;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[21] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[21], layer1_now_2);
                 layer1_now_2 = 65536 + actuator_layer1_table_2[layer1_row_2].value[22] +
                     scratch_2[22];
                 layer1_now_2 >>= 17;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[22] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[22], layer1_now_2);
                 layer1_now_2 = 65536 + actuator_layer1_table_2[layer1_row_2].value[23] +
                     scratch_2[23];
                 layer1_now_2 >>= 17;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[23] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[23], layer1_now_2);
                 layer1_now_2 = 131072 + actuator_layer1_table_2[layer1_row_2].value[24] +
                     scratch_2[24];
                 layer1_now_2 >>= 18;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[24] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[24], layer1_now_2);
                 layer1_now_2 = 65536 + actuator_layer1_table_2[layer1_row_2].value[25] +
                     scratch_2[25];
                 layer1_now_2 >>= 17;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[25] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[25], layer1_now_2);
                 layer1_now_2 = 262144 + actuator_layer1_table_2[layer1_row_2].value[26] +
                     scratch_2[26];
                 layer1_now_2 >>= 19;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[26] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[26], layer1_now_2);
                 layer1_now_2 = 262144 + actuator_layer1_table_2[layer1_row_2].value[27] +
                     scratch_2[27];
                 layer1_now_2 >>= 19;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[27] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[27], layer1_now_2);
                 layer1_now_2 = 131072 + actuator_layer1_table_2[layer1_row_2].value[28] +
                     scratch_2[28];
                 layer1_now_2 >>= 18;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[28] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[28], layer1_now_2);
                 layer1_now_2 = 131072 + actuator_layer1_table_2[layer1_row_2].value[29] +
                     scratch_2[29];
                 layer1_now_2 >>= 18;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[29] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[29], layer1_now_2);
                 layer1_now_2 = 65536 + actuator_layer1_table_2[layer1_row_2].value[30] +
                     scratch_2[30];
                 layer1_now_2 >>= 17;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[30] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[30], layer1_now_2);
                 layer1_now_2 = 262144 + actuator_layer1_table_2[layer1_row_2].value[31] +
                     scratch_2[31];
                 layer1_now_2 >>= 19;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[31] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[31], layer1_now_2);
                 layer1_now_2 = 65536 + actuator_layer1_table_2[layer1_row_2].value[32] +
                     scratch_2[32];
                 layer1_now_2 >>= 17;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[32] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[32], layer1_now_2);
                 layer1_now_2 = 262144 + actuator_layer1_table_2[layer1_row_2].value[33] +
                     scratch_2[33];
                 layer1_now_2 >>= 19;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[33] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[33], layer1_now_2);
                 layer1_now_2 = 131072 + actuator_layer1_table_2[layer1_row_2].value[34] +
                     scratch_2[34];
                 layer1_now_2 >>= 18;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[34] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[34], layer1_now_2);
                 layer1_now_2 = 262144 + actuator_layer1_table_2[layer1_row_2].value[35] +
                     scratch_2[35];
                 layer1_now_2 >>= 19;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[35] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[35], layer1_now_2);
                 layer1_now_2 = 65536 + actuator_layer1_table_2[layer1_row_2].value[36] +
                     scratch_2[36];
                 layer1_now_2 >>= 17;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[36] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[36], layer1_now_2);
                 layer1_now_2 = 131072 + actuator_layer1_table_2[layer1_row_2].value[37] +
                     scratch_2[37];
                 layer1_now_2 >>= 18;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[37] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[37], layer1_now_2);
                 layer1_now_2 = 65536 + actuator_layer1_table_2[layer1_row_2].value[38] +
                     scratch_2[38];
                 layer1_now_2 >>= 17;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[38] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[38], layer1_now_2);
                 layer1_now_2 = 262144 + actuator_layer1_table_2[layer1_row_2].value[39] +
                     scratch_2[39];
                 layer1_now_2 >>= 19;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[39] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[39], layer1_now_2);
                 layer1_now_2 = 65536 + actuator_layer1_table_2[layer1_row_2].value[40] +
                     scratch_2[40];
                 layer1_now_2 >>= 17;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[40] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[40], layer1_now_2);
                 layer1_now_2 = 131072 + actuator_layer1_table_2[layer1_row_2].value[41] +
                     scratch_2[41];
                 layer1_now_2 >>= 18;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[41] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[41], layer1_now_2);
                 layer1_now_2 = 131072 + actuator_layer1_table_2[layer1_row_2].value[42] +
                     scratch_2[42];
                 layer1_now_2 >>= 18;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[42] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[42], layer1_now_2);
                 layer1_now_2 = 32768 + actuator_layer1_table_2[layer1_row_2].value[43] +
                     scratch_2[43];
                 layer1_now_2 >>= 16;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[43] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[43], layer1_now_2);
                 layer1_now_2 = 262144 + actuator_layer1_table_2[layer1_row_2].value[44] +
                     scratch_2[44];
                 layer1_now_2 >>= 19;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[44] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[44], layer1_now_2);
                 layer1_now_2 = 65536 + actuator_layer1_table_2[layer1_row_2].value[45] +
                     scratch_2[45];
                 layer1_now_2 >>= 17;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[45] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[45], layer1_now_2);
                 layer1_now_2 = 131072 + actuator_layer1_table_2[layer1_row_2].value[46] +
                     scratch_2[46];
                 layer1_now_2 >>= 18;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[46] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[46], layer1_now_2);
                 layer1_now_2 = 65536 + actuator_layer1_table_2[layer1_row_2].value[47] +
                     scratch_2[47];
                 layer1_now_2 >>= 17;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[47] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[47], layer1_now_2);
                 layer1_now_2 = 65536 + actuator_layer1_table_2[layer1_row_2].value[48] +
                     scratch_2[48];
                 layer1_now_2 >>= 17;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[48] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[48], layer1_now_2);
                 layer1_now_2 = 32768 + actuator_layer1_table_2[layer1_row_2].value[49] +
                     scratch_2[49];
                 layer1_now_2 >>= 16;
                 if (layer1_now_2 > 4095) layer1_now_2 = 4095;
                 layer1_now_2 = actuator_tanh_curve(layer1_now_2);
-                scratch_3[49] = layer1_now_2;
+                ACTUATOR_SET(scratch_3[49], layer1_now_2);
 
                 // [layer2] 2 values: bias + 50 terms of weight * x. Proved values
                 // -148421411..150152214; scale 1.91e-06..1.53e-05.
@@ -1665,7 +1683,7 @@ uint32_t actuator_step(
     int32_t action_1_3 = actuator_action_rows_table_3[2 * action_3 + 1];
 
     // [results]
-    out->ua = action_0_3;
-    out->ub = action_1_3;
+    ACTUATOR_SET(out->ua, action_0_3);
+    ACTUATOR_SET(out->ub, action_1_3);
     return status;
 }

@@ -20,6 +20,24 @@ typedef char actuator_compiler_check[
 /* A store that the compiler cannot merge with others into a call to the C library. */
 #define ACTUATOR_STORE(place, value) (*(volatile int32_t *)&(place) = (value))
 
+/* The same for computed values, since a compiler may find that they only copy or fill. PUT is for
+ * loops, where hiding the value costs less. SET is for straight code, of which GCC makes no call.
+ */
+#if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(ACTUATOR_PORTABLE)
+#define ACTUATOR_PUT(place, value) do { \
+    int32_t actuator_hidden = (value); \
+    __asm__ volatile("" : "+r"(actuator_hidden)); \
+    (place) = actuator_hidden; \
+} while (0)
+#else
+#define ACTUATOR_PUT ACTUATOR_STORE
+#endif
+#if defined(__GNUC__) && !defined(__clang__)
+#define ACTUATOR_SET(place, value) ((place) = (value))
+#else
+#define ACTUATOR_SET ACTUATOR_PUT
+#endif
+
 /* Assembly is for this core only. The C beside it gives the same bits anywhere. */
 #if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(ACTUATOR_PORTABLE) && \
     defined(__thumb2__)
@@ -381,6 +399,9 @@ ACTUATOR_INLINE int32_t actuator_tanh_curve(int32_t position)
 /* The kernels wrap in unsigned types on the way to sums that fit the signed ones. */
 #ifdef ACTUATOR_ASSEMBLY
 #pragma GCC diagnostic ignored "-Woverlength-strings"
+#define ACTUATOR_START(k, word) (sums[k] = (word))
+#else
+#define ACTUATOR_START(k, word) ACTUATOR_STORE(sums[k], (int32_t)(word))
 #endif
 
 /* Weights in the code. For each two inputs x0, x1 and each row's weights a, b for them,
@@ -568,14 +589,14 @@ void actuator_layer1_kernel(const int32_t *argument, int32_t *result)
     // [layer1] 50 values: bias + 6 terms of weight * x, then x / 2^shift, rounded, then clamp, then
     // interpolate a table. Proved sums -214814..1219277514, values -32754..32767; scale 3.05e-05.
     uint32_t sums[9], cross = 0;
-    sums[0] = 558884256u;
-    sums[1] = 1019003588u;
-    sums[2] = 1961673044u;
-    sums[3] = 2433627940u;
-    sums[4] = 2896009511u;
-    sums[5] = 2970416849u;
-    sums[6] = 3225808652u;
-    sums[7] = 3452012316u;
+    ACTUATOR_START(0, 558884256u);
+    ACTUATOR_START(1, 1019003588u);
+    ACTUATOR_START(2, 1961673044u);
+    ACTUATOR_START(3, 2433627940u);
+    ACTUATOR_START(4, 2896009511u);
+    ACTUATOR_START(5, 2970416849u);
+    ACTUATOR_START(6, 3225808652u);
+    ACTUATOR_START(7, 3452012316u);
     ACTUATOR_SUMS8X(6,
         ACTUATOR_PAIR8X(1679,2080, 3083,3058, -53,-158, 238,-310, -550,180, -35,48, -1507,106,
             -1229,338)
@@ -587,44 +608,44 @@ void actuator_layer1_kernel(const int32_t *argument, int32_t *result)
     int32_t value = (int32_t)(sums[0] - cross);
     value >>= 18;
     value = actuator_tanh_curve(value);
-    result[0] = value;
+    ACTUATOR_SET(result[0], value);
     value = (int32_t)(sums[1] - sums[0]);
     value >>= 18;
     value = actuator_tanh_curve(value);
-    result[1] = value;
+    ACTUATOR_SET(result[1], value);
     value = (int32_t)(sums[2] - sums[1]);
     value >>= 19;
     value = actuator_tanh_curve(value);
-    result[2] = value;
+    ACTUATOR_SET(result[2], value);
     value = (int32_t)(sums[3] - sums[2]);
     value >>= 18;
     value = actuator_tanh_curve(value);
-    result[3] = value;
+    ACTUATOR_SET(result[3], value);
     value = (int32_t)(sums[4] - sums[3]);
     value >>= 18;
     value = actuator_tanh_curve(value);
-    result[4] = value;
+    ACTUATOR_SET(result[4], value);
     value = (int32_t)(sums[5] - sums[4]);
     value >>= 16;
     value = actuator_tanh_curve(value);
-    result[5] = value;
+    ACTUATOR_SET(result[5], value);
     value = (int32_t)(sums[6] - sums[5]);
     value >>= 17;
     value = actuator_tanh_curve(value);
-    result[6] = value;
+    ACTUATOR_SET(result[6], value);
     value = (int32_t)(sums[7] - sums[6]);
     value >>= 17;
     value = actuator_tanh_curve(value);
-    result[7] = value;
-    sums[0] = 69793721u;
-    sums[1] = 289570527u;
-    sums[2] = 547348754u;
-    sums[3] = 1065589332u;
-    sums[4] = 1252129479u;
-    sums[5] = 1742350108u;
-    sums[6] = 2198730812u;
-    sums[7] = 3141238350u;
-    sums[8] = 3402650806u;
+    ACTUATOR_SET(result[7], value);
+    ACTUATOR_START(0, 69793721u);
+    ACTUATOR_START(1, 289570527u);
+    ACTUATOR_START(2, 547348754u);
+    ACTUATOR_START(3, 1065589332u);
+    ACTUATOR_START(4, 1252129479u);
+    ACTUATOR_START(5, 1742350108u);
+    ACTUATOR_START(6, 2198730812u);
+    ACTUATOR_START(7, 3141238350u);
+    ACTUATOR_START(8, 3402650806u);
     ACTUATOR_SUMS9(6,
         ACTUATOR_PAIR9(29,-53, 864,-1466, 301,203, 2103,-1264, -531,1245, -17,715, -657,545, 61,442,
             2257,-600)
@@ -636,48 +657,48 @@ void actuator_layer1_kernel(const int32_t *argument, int32_t *result)
     value = (int32_t)(sums[0] - cross);
     value >>= 16;
     value = actuator_tanh_curve(value);
-    result[8] = value;
+    ACTUATOR_SET(result[8], value);
     value = (int32_t)(sums[1] - sums[0]);
     value >>= 17;
     value = actuator_tanh_curve(value);
-    result[9] = value;
+    ACTUATOR_SET(result[9], value);
     value = (int32_t)(sums[2] - sums[1]);
     value >>= 17;
     value = actuator_tanh_curve(value);
-    result[10] = value;
+    ACTUATOR_SET(result[10], value);
     value = (int32_t)(sums[3] - sums[2]);
     value >>= 18;
     value = actuator_tanh_curve(value);
-    result[11] = value;
+    ACTUATOR_SET(result[11], value);
     value = (int32_t)(sums[4] - sums[3]);
     value >>= 17;
     value = actuator_tanh_curve(value);
-    result[12] = value;
+    ACTUATOR_SET(result[12], value);
     value = (int32_t)(sums[5] - sums[4]);
     value >>= 18;
     value = actuator_tanh_curve(value);
-    result[13] = value;
+    ACTUATOR_SET(result[13], value);
     value = (int32_t)(sums[6] - sums[5]);
     value >>= 18;
     value = actuator_tanh_curve(value);
-    result[14] = value;
+    ACTUATOR_SET(result[14], value);
     value = (int32_t)(sums[7] - sums[6]);
     value >>= 19;
     value = actuator_tanh_curve(value);
-    result[15] = value;
+    ACTUATOR_SET(result[15], value);
     value = (int32_t)(sums[8] - sums[7]);
     value >>= 17;
     value = actuator_tanh_curve(value);
-    result[16] = value;
-    sums[0] = 152731872u;
-    sums[1] = 412884080u;
-    sums[2] = 1251861788u;
-    sums[3] = 2229061269u;
-    sums[4] = 2831677998u;
-    sums[5] = 3034763700u;
-    sums[6] = 3313079419u;
-    sums[7] = 3781420110u;
-    sums[8] = 4023244257u;
+    ACTUATOR_SET(result[16], value);
+    ACTUATOR_START(0, 152731872u);
+    ACTUATOR_START(1, 412884080u);
+    ACTUATOR_START(2, 1251861788u);
+    ACTUATOR_START(3, 2229061269u);
+    ACTUATOR_START(4, 2831677998u);
+    ACTUATOR_START(5, 3034763700u);
+    ACTUATOR_START(6, 3313079419u);
+    ACTUATOR_START(7, 3781420110u);
+    ACTUATOR_START(8, 4023244257u);
     ACTUATOR_SUMS9(6,
         ACTUATOR_PAIR9(-386,-264, 27,227, 678,-884, -207,-756, -717,-1507, 1091,3097, -2285,-512,
             -447,124, 1810,1090)
@@ -689,48 +710,48 @@ void actuator_layer1_kernel(const int32_t *argument, int32_t *result)
     value = (int32_t)(sums[0] - cross);
     value >>= 17;
     value = actuator_tanh_curve(value);
-    result[17] = value;
+    ACTUATOR_SET(result[17], value);
     value = (int32_t)(sums[1] - sums[0]);
     value >>= 17;
     value = actuator_tanh_curve(value);
-    result[18] = value;
+    ACTUATOR_SET(result[18], value);
     value = (int32_t)(sums[2] - sums[1]);
     value >>= 19;
     value = actuator_tanh_curve(value);
-    result[19] = value;
+    ACTUATOR_SET(result[19], value);
     value = (int32_t)(sums[3] - sums[2]);
     value >>= 19;
     value = actuator_tanh_curve(value);
-    result[20] = value;
+    ACTUATOR_SET(result[20], value);
     value = (int32_t)(sums[4] - sums[3]);
     value >>= 18;
     value = actuator_tanh_curve(value);
-    result[21] = value;
+    ACTUATOR_SET(result[21], value);
     value = (int32_t)(sums[5] - sums[4]);
     value >>= 17;
     value = actuator_tanh_curve(value);
-    result[22] = value;
+    ACTUATOR_SET(result[22], value);
     value = (int32_t)(sums[6] - sums[5]);
     value >>= 17;
     value = actuator_tanh_curve(value);
-    result[23] = value;
+    ACTUATOR_SET(result[23], value);
     value = (int32_t)(sums[7] - sums[6]);
     value >>= 18;
     value = actuator_tanh_curve(value);
-    result[24] = value;
+    ACTUATOR_SET(result[24], value);
     value = (int32_t)(sums[8] - sums[7]);
     value >>= 17;
     value = actuator_tanh_curve(value);
-    result[25] = value;
-    sums[0] = 933283810u;
-    sums[1] = 1893404168u;
-    sums[2] = 2349618890u;
-    sums[3] = 2747453435u;
-    sums[4] = 2938143547u;
-    sums[5] = 3827750324u;
-    sums[6] = 4046504013u;
-    sums[7] = 704970794u;
-    sums[8] = 1216674338u;
+    ACTUATOR_SET(result[25], value);
+    ACTUATOR_START(0, 933283810u);
+    ACTUATOR_START(1, 1893404168u);
+    ACTUATOR_START(2, 2349618890u);
+    ACTUATOR_START(3, 2747453435u);
+    ACTUATOR_START(4, 2938143547u);
+    ACTUATOR_START(5, 3827750324u);
+    ACTUATOR_START(6, 4046504013u);
+    ACTUATOR_START(7, 704970794u);
+    ACTUATOR_START(8, 1216674338u);
     ACTUATOR_SUMS9(6,
         ACTUATOR_PAIR9(161,-177, 216,68, 647,-409, 1587,804, 2710,-128, 1272,-333, 261,3585, 8,328,
             138,2113)
@@ -742,48 +763,48 @@ void actuator_layer1_kernel(const int32_t *argument, int32_t *result)
     value = (int32_t)(sums[0] - cross);
     value >>= 19;
     value = actuator_tanh_curve(value);
-    result[26] = value;
+    ACTUATOR_SET(result[26], value);
     value = (int32_t)(sums[1] - sums[0]);
     value >>= 19;
     value = actuator_tanh_curve(value);
-    result[27] = value;
+    ACTUATOR_SET(result[27], value);
     value = (int32_t)(sums[2] - sums[1]);
     value >>= 18;
     value = actuator_tanh_curve(value);
-    result[28] = value;
+    ACTUATOR_SET(result[28], value);
     value = (int32_t)(sums[3] - sums[2]);
     value >>= 18;
     value = actuator_tanh_curve(value);
-    result[29] = value;
+    ACTUATOR_SET(result[29], value);
     value = (int32_t)(sums[4] - sums[3]);
     value >>= 17;
     value = actuator_tanh_curve(value);
-    result[30] = value;
+    ACTUATOR_SET(result[30], value);
     value = (int32_t)(sums[5] - sums[4]);
     value >>= 19;
     value = actuator_tanh_curve(value);
-    result[31] = value;
+    ACTUATOR_SET(result[31], value);
     value = (int32_t)(sums[6] - sums[5]);
     value >>= 17;
     value = actuator_tanh_curve(value);
-    result[32] = value;
+    ACTUATOR_SET(result[32], value);
     value = (int32_t)(sums[7] - sums[6]);
     value >>= 19;
     value = actuator_tanh_curve(value);
-    result[33] = value;
+    ACTUATOR_SET(result[33], value);
     value = (int32_t)(sums[8] - sums[7]);
     value >>= 18;
     value = actuator_tanh_curve(value);
-    result[34] = value;
-    sums[0] = 958071846u;
-    sums[1] = 1155339318u;
-    sums[2] = 1623101860u;
-    sums[3] = 1926066889u;
-    sums[4] = 2888114089u;
-    sums[5] = 3162643358u;
-    sums[6] = 3627255398u;
-    sums[7] = 4102687175u;
-    sums[8] = 4266269629u;
+    ACTUATOR_SET(result[34], value);
+    ACTUATOR_START(0, 958071846u);
+    ACTUATOR_START(1, 1155339318u);
+    ACTUATOR_START(2, 1623101860u);
+    ACTUATOR_START(3, 1926066889u);
+    ACTUATOR_START(4, 2888114089u);
+    ACTUATOR_START(5, 3162643358u);
+    ACTUATOR_START(6, 3627255398u);
+    ACTUATOR_START(7, 4102687175u);
+    ACTUATOR_START(8, 4266269629u);
     ACTUATOR_SUMS9(6,
         ACTUATOR_PAIR9(-122,-332, -1237,-1811, -1478,666, -1336,-279, 104,-613, -380,1011,
             -378,-277, 2112,590, -12,-1060)
@@ -795,45 +816,45 @@ void actuator_layer1_kernel(const int32_t *argument, int32_t *result)
     value = (int32_t)(sums[0] - cross);
     value >>= 19;
     value = actuator_tanh_curve(value);
-    result[35] = value;
+    ACTUATOR_SET(result[35], value);
     value = (int32_t)(sums[1] - sums[0]);
     value >>= 17;
     value = actuator_tanh_curve(value);
-    result[36] = value;
+    ACTUATOR_SET(result[36], value);
     value = (int32_t)(sums[2] - sums[1]);
     value >>= 18;
     value = actuator_tanh_curve(value);
-    result[37] = value;
+    ACTUATOR_SET(result[37], value);
     value = (int32_t)(sums[3] - sums[2]);
     value >>= 17;
     value = actuator_tanh_curve(value);
-    result[38] = value;
+    ACTUATOR_SET(result[38], value);
     value = (int32_t)(sums[4] - sums[3]);
     value >>= 19;
     value = actuator_tanh_curve(value);
-    result[39] = value;
+    ACTUATOR_SET(result[39], value);
     value = (int32_t)(sums[5] - sums[4]);
     value >>= 17;
     value = actuator_tanh_curve(value);
-    result[40] = value;
+    ACTUATOR_SET(result[40], value);
     value = (int32_t)(sums[6] - sums[5]);
     value >>= 18;
     value = actuator_tanh_curve(value);
-    result[41] = value;
+    ACTUATOR_SET(result[41], value);
     value = (int32_t)(sums[7] - sums[6]);
     value >>= 18;
     value = actuator_tanh_curve(value);
-    result[42] = value;
+    ACTUATOR_SET(result[42], value);
     value = (int32_t)(sums[8] - sums[7]);
     value = ACTUATOR_SHIFT_AND_HOLD(value, 16, 31);
     value = actuator_tanh_curve(value);
-    result[43] = value;
-    sums[0] = 953895228u;
-    sums[1] = 1192967801u;
-    sums[2] = 1619544342u;
-    sums[3] = 1863202599u;
-    sums[4] = 2044616173u;
-    sums[5] = 2146124516u;
+    ACTUATOR_SET(result[43], value);
+    ACTUATOR_START(0, 953895228u);
+    ACTUATOR_START(1, 1192967801u);
+    ACTUATOR_START(2, 1619544342u);
+    ACTUATOR_START(3, 1863202599u);
+    ACTUATOR_START(4, 2044616173u);
+    ACTUATOR_START(5, 2146124516u);
     ACTUATOR_SUMS6(6,
         ACTUATOR_PAIR6(-646,-230, -23,-1513, 478,2186, 671,-643, -139,-1313, 1278,-76)
         ACTUATOR_PAIR6(-446,2830, 1891,153, 1922,-1457, 494,-1789, 573,-1549, 749,-371)
@@ -842,28 +863,28 @@ void actuator_layer1_kernel(const int32_t *argument, int32_t *result)
     value = (int32_t)(sums[0] - cross);
     value >>= 19;
     value = actuator_tanh_curve(value);
-    result[44] = value;
+    ACTUATOR_SET(result[44], value);
     value = (int32_t)(sums[1] - sums[0]);
     value >>= 17;
     value = actuator_tanh_curve(value);
-    result[45] = value;
+    ACTUATOR_SET(result[45], value);
     value = (int32_t)(sums[2] - sums[1]);
     value >>= 18;
     value = actuator_tanh_curve(value);
-    result[46] = value;
+    ACTUATOR_SET(result[46], value);
     value = (int32_t)(sums[3] - sums[2]);
     value >>= 17;
     value = actuator_tanh_curve(value);
-    result[47] = value;
+    ACTUATOR_SET(result[47], value);
     value = (int32_t)(sums[4] - sums[3]);
     value >>= 17;
     value = actuator_tanh_curve(value);
-    result[48] = value;
+    ACTUATOR_SET(result[48], value);
     value = (int32_t)(sums[5] - sums[4]);
     value >>= 16;
     if (value > 4095) value = 4095;
     value = actuator_tanh_curve(value);
-    result[49] = value;
+    ACTUATOR_SET(result[49], value);
 }
 
 void actuator_layer2_kernel(const int32_t *argument, int32_t *result);
@@ -872,10 +893,10 @@ void actuator_layer2_kernel(const int32_t *argument, int32_t *result)
     // [layer2] 4 values: bias + 54 terms of weight * x, then clamp. Proved sums
     // -215274464..216203959, values -98304000..98304000; scale 9.54e-07..1.53e-05.
     uint32_t sums[4], cross = 0;
-    sums[0] = 4294809005u;
-    sums[1] = 4290466846u;
-    sums[2] = 4290991570u;
-    sums[3] = 4287010598u;
+    ACTUATOR_START(0, 4294809005u);
+    ACTUATOR_START(1, 4290466846u);
+    ACTUATOR_START(2, 4290991570u);
+    ACTUATOR_START(3, 4287010598u);
     ACTUATOR_SUMS4X(54,
         ACTUATOR_PAIR4X(2046,0, -1,2048, -1,0, 0,0)
         ACTUATOR_PAIR4X(-1,-2, -1,1, 2050,0, 0,2047)
@@ -908,19 +929,19 @@ void actuator_layer2_kernel(const int32_t *argument, int32_t *result)
     int32_t value = (int32_t)(sums[0] - cross);
     if (value < -72351744) value = -72351744;
     if (value > 72351744) value = 72351744;
-    result[0] = value;
+    ACTUATOR_SET(result[0], value);
     value = (int32_t)(sums[1] - sums[0]);
     if (value < -98304000) value = -98304000;
     if (value > 98304000) value = 98304000;
-    result[1] = value;
+    ACTUATOR_SET(result[1], value);
     value = (int32_t)(sums[2] - sums[1]);
     if (value < -17301504) value = -17301504;
     if (value > 80216064) value = 80216064;
-    result[2] = value;
+    ACTUATOR_SET(result[2], value);
     value = (int32_t)(sums[3] - sums[2]);
     if (value < -17301504) value = -17301504;
     if (value > 80216064) value = 80216064;
-    result[3] = value;
+    ACTUATOR_SET(result[3], value);
 }
 
 void actuator_layer1_kernel_2(const int32_t *argument, int32_t *result);
@@ -929,14 +950,14 @@ void actuator_layer1_kernel_2(const int32_t *argument, int32_t *result)
     // [layer1] 50 values: bias + 4 terms of weight * x. Proved values -347622912..323654400; scale
     // 4.44e-09..3.55e-08.
     uint32_t sums[9], cross = 0;
-    sums[0] = 4292650036u;
-    sums[1] = 401191u;
-    sums[2] = 4470783u;
-    sums[3] = 4292645336u;
-    sums[4] = 4072298u;
-    sums[5] = 6567021u;
-    sums[6] = 40909967u;
-    sums[7] = 1540638u;
+    ACTUATOR_START(0, 4292650036u);
+    ACTUATOR_START(1, 401191u);
+    ACTUATOR_START(2, 4470783u);
+    ACTUATOR_START(3, 4292645336u);
+    ACTUATOR_START(4, 4072298u);
+    ACTUATOR_START(5, 6567021u);
+    ACTUATOR_START(6, 40909967u);
+    ACTUATOR_START(7, 1540638u);
     ACTUATOR_SUMS8X(4,
         ACTUATOR_PAIR8X(254,-820, -2814,1585, -1187,2680, -1663,-1861, -2210,-1820, 2169,119,
             -1156,1632, -167,-1682)
@@ -944,30 +965,30 @@ void actuator_layer1_kernel_2(const int32_t *argument, int32_t *result)
             2518,-1574, -3191,590)
     );
     int32_t value = (int32_t)(sums[0] - cross);
-    result[0] = value;
+    ACTUATOR_SET(result[0], value);
     value = (int32_t)(sums[1] - sums[0]);
-    result[1] = value;
+    ACTUATOR_SET(result[1], value);
     value = (int32_t)(sums[2] - sums[1]);
-    result[2] = value;
+    ACTUATOR_SET(result[2], value);
     value = (int32_t)(sums[3] - sums[2]);
-    result[3] = value;
+    ACTUATOR_SET(result[3], value);
     value = (int32_t)(sums[4] - sums[3]);
-    result[4] = value;
+    ACTUATOR_SET(result[4], value);
     value = (int32_t)(sums[5] - sums[4]);
-    result[5] = value;
+    ACTUATOR_SET(result[5], value);
     value = (int32_t)(sums[6] - sums[5]);
-    result[6] = value;
+    ACTUATOR_SET(result[6], value);
     value = (int32_t)(sums[7] - sums[6]);
-    result[7] = value;
-    sums[0] = 4294653159u;
-    sums[1] = 10141019u;
-    sums[2] = 31158460u;
-    sums[3] = 21676105u;
-    sums[4] = 10546547u;
-    sums[5] = 35446502u;
-    sums[6] = 7379622u;
-    sums[7] = 28412472u;
-    sums[8] = 36906549u;
+    ACTUATOR_SET(result[7], value);
+    ACTUATOR_START(0, 4294653159u);
+    ACTUATOR_START(1, 10141019u);
+    ACTUATOR_START(2, 31158460u);
+    ACTUATOR_START(3, 21676105u);
+    ACTUATOR_START(4, 10546547u);
+    ACTUATOR_START(5, 35446502u);
+    ACTUATOR_START(6, 7379622u);
+    ACTUATOR_START(7, 28412472u);
+    ACTUATOR_START(8, 36906549u);
     ACTUATOR_SUMS9(4,
         ACTUATOR_PAIR9(-2306,-120, 843,344, 1073,805, -1205,-738, -590,224, -2184,-655, 3828,-1462,
             -993,758, -1520,-1098)
@@ -975,32 +996,32 @@ void actuator_layer1_kernel_2(const int32_t *argument, int32_t *result)
             3310,-1924, -199,-1703)
     );
     value = (int32_t)(sums[0] - cross);
-    result[8] = value;
+    ACTUATOR_SET(result[8], value);
     value = (int32_t)(sums[1] - sums[0]);
-    result[9] = value;
+    ACTUATOR_SET(result[9], value);
     value = (int32_t)(sums[2] - sums[1]);
-    result[10] = value;
+    ACTUATOR_SET(result[10], value);
     value = (int32_t)(sums[3] - sums[2]);
-    result[11] = value;
+    ACTUATOR_SET(result[11], value);
     value = (int32_t)(sums[4] - sums[3]);
-    result[12] = value;
+    ACTUATOR_SET(result[12], value);
     value = (int32_t)(sums[5] - sums[4]);
-    result[13] = value;
+    ACTUATOR_SET(result[13], value);
     value = (int32_t)(sums[6] - sums[5]);
-    result[14] = value;
+    ACTUATOR_SET(result[14], value);
     value = (int32_t)(sums[7] - sums[6]);
-    result[15] = value;
+    ACTUATOR_SET(result[15], value);
     value = (int32_t)(sums[8] - sums[7]);
-    result[16] = value;
-    sums[0] = 4284810419u;
-    sums[1] = 4291253732u;
-    sums[2] = 4259630908u;
-    sums[3] = 4272377623u;
-    sums[4] = 4280530810u;
-    sums[5] = 4287988499u;
-    sums[6] = 3530759u;
-    sums[7] = 4287105346u;
-    sums[8] = 4292345488u;
+    ACTUATOR_SET(result[16], value);
+    ACTUATOR_START(0, 4284810419u);
+    ACTUATOR_START(1, 4291253732u);
+    ACTUATOR_START(2, 4259630908u);
+    ACTUATOR_START(3, 4272377623u);
+    ACTUATOR_START(4, 4280530810u);
+    ACTUATOR_START(5, 4287988499u);
+    ACTUATOR_START(6, 3530759u);
+    ACTUATOR_START(7, 4287105346u);
+    ACTUATOR_START(8, 4292345488u);
     ACTUATOR_SUMS9(4,
         ACTUATOR_PAIR9(-692,-865, -1858,407, -2258,-4073, 1277,1973, 873,-2888, 837,639, -451,1344,
             192,56, 218,2145)
@@ -1008,32 +1029,32 @@ void actuator_layer1_kernel_2(const int32_t *argument, int32_t *result)
             -2027,712, 3815,-4004, -1022,300)
     );
     value = (int32_t)(sums[0] - cross);
-    result[17] = value;
+    ACTUATOR_SET(result[17], value);
     value = (int32_t)(sums[1] - sums[0]);
-    result[18] = value;
+    ACTUATOR_SET(result[18], value);
     value = (int32_t)(sums[2] - sums[1]);
-    result[19] = value;
+    ACTUATOR_SET(result[19], value);
     value = (int32_t)(sums[3] - sums[2]);
-    result[20] = value;
+    ACTUATOR_SET(result[20], value);
     value = (int32_t)(sums[4] - sums[3]);
-    result[21] = value;
+    ACTUATOR_SET(result[21], value);
     value = (int32_t)(sums[5] - sums[4]);
-    result[22] = value;
+    ACTUATOR_SET(result[22], value);
     value = (int32_t)(sums[6] - sums[5]);
-    result[23] = value;
+    ACTUATOR_SET(result[23], value);
     value = (int32_t)(sums[7] - sums[6]);
-    result[24] = value;
+    ACTUATOR_SET(result[24], value);
     value = (int32_t)(sums[8] - sums[7]);
-    result[25] = value;
-    sums[0] = 1987588u;
-    sums[1] = 5717474u;
-    sums[2] = 12762644u;
-    sums[3] = 2451755u;
-    sums[4] = 4294540947u;
-    sums[5] = 4278668139u;
-    sums[6] = 4272592262u;
-    sums[7] = 4288714200u;
-    sums[8] = 4294758180u;
+    ACTUATOR_SET(result[25], value);
+    ACTUATOR_START(0, 1987588u);
+    ACTUATOR_START(1, 5717474u);
+    ACTUATOR_START(2, 12762644u);
+    ACTUATOR_START(3, 2451755u);
+    ACTUATOR_START(4, 4294540947u);
+    ACTUATOR_START(5, 4278668139u);
+    ACTUATOR_START(6, 4272592262u);
+    ACTUATOR_START(7, 4288714200u);
+    ACTUATOR_START(8, 4294758180u);
     ACTUATOR_SUMS9(4,
         ACTUATOR_PAIR9(-572,2639, 1909,-2223, 185,-3850, 2661,2789, -526,468, 2069,3499, 1322,700,
             -2219,-2836, -621,-1022)
@@ -1041,32 +1062,32 @@ void actuator_layer1_kernel_2(const int32_t *argument, int32_t *result)
             3974,-3400, -1034,-598)
     );
     value = (int32_t)(sums[0] - cross);
-    result[26] = value;
+    ACTUATOR_SET(result[26], value);
     value = (int32_t)(sums[1] - sums[0]);
-    result[27] = value;
+    ACTUATOR_SET(result[27], value);
     value = (int32_t)(sums[2] - sums[1]);
-    result[28] = value;
+    ACTUATOR_SET(result[28], value);
     value = (int32_t)(sums[3] - sums[2]);
-    result[29] = value;
+    ACTUATOR_SET(result[29], value);
     value = (int32_t)(sums[4] - sums[3]);
-    result[30] = value;
+    ACTUATOR_SET(result[30], value);
     value = (int32_t)(sums[5] - sums[4]);
-    result[31] = value;
+    ACTUATOR_SET(result[31], value);
     value = (int32_t)(sums[6] - sums[5]);
-    result[32] = value;
+    ACTUATOR_SET(result[32], value);
     value = (int32_t)(sums[7] - sums[6]);
-    result[33] = value;
+    ACTUATOR_SET(result[33], value);
     value = (int32_t)(sums[8] - sums[7]);
-    result[34] = value;
-    sums[0] = 898086u;
-    sums[1] = 7052771u;
-    sums[2] = 4294305028u;
-    sums[3] = 4291006220u;
-    sums[4] = 5020340u;
-    sums[5] = 16259336u;
-    sums[6] = 4927188u;
-    sums[7] = 4278618858u;
-    sums[8] = 4282695286u;
+    ACTUATOR_SET(result[34], value);
+    ACTUATOR_START(0, 898086u);
+    ACTUATOR_START(1, 7052771u);
+    ACTUATOR_START(2, 4294305028u);
+    ACTUATOR_START(3, 4291006220u);
+    ACTUATOR_START(4, 5020340u);
+    ACTUATOR_START(5, 16259336u);
+    ACTUATOR_START(6, 4927188u);
+    ACTUATOR_START(7, 4278618858u);
+    ACTUATOR_START(8, 4282695286u);
     ACTUATOR_SUMS9(4,
         ACTUATOR_PAIR9(878,2839, -593,-1318, 2357,-1349, -1018,953, 540,10, -1238,1299, -1215,1338,
             3640,582, 524,-586)
@@ -1074,45 +1095,45 @@ void actuator_layer1_kernel_2(const int32_t *argument, int32_t *result)
             2491,-2205, 2385,3231, -1214,-2434)
     );
     value = (int32_t)(sums[0] - cross);
-    result[35] = value;
+    ACTUATOR_SET(result[35], value);
     value = (int32_t)(sums[1] - sums[0]);
-    result[36] = value;
+    ACTUATOR_SET(result[36], value);
     value = (int32_t)(sums[2] - sums[1]);
-    result[37] = value;
+    ACTUATOR_SET(result[37], value);
     value = (int32_t)(sums[3] - sums[2]);
-    result[38] = value;
+    ACTUATOR_SET(result[38], value);
     value = (int32_t)(sums[4] - sums[3]);
-    result[39] = value;
+    ACTUATOR_SET(result[39], value);
     value = (int32_t)(sums[5] - sums[4]);
-    result[40] = value;
+    ACTUATOR_SET(result[40], value);
     value = (int32_t)(sums[6] - sums[5]);
-    result[41] = value;
+    ACTUATOR_SET(result[41], value);
     value = (int32_t)(sums[7] - sums[6]);
-    result[42] = value;
+    ACTUATOR_SET(result[42], value);
     value = (int32_t)(sums[8] - sums[7]);
-    result[43] = value;
-    sums[0] = 8701248u;
-    sums[1] = 20285995u;
-    sums[2] = 2567446u;
-    sums[3] = 2079261u;
-    sums[4] = 4284333648u;
-    sums[5] = 4271278921u;
+    ACTUATOR_SET(result[43], value);
+    ACTUATOR_START(0, 8701248u);
+    ACTUATOR_START(1, 20285995u);
+    ACTUATOR_START(2, 2567446u);
+    ACTUATOR_START(3, 2079261u);
+    ACTUATOR_START(4, 4284333648u);
+    ACTUATOR_START(5, 4271278921u);
     ACTUATOR_SUMS6(4,
         ACTUATOR_PAIR6(-446,2830, 1891,153, 1922,-1457, 494,-1789, 573,-1549, 749,-371)
         ACTUATOR_PAIR6(2674,-2782, 2271,-2192, 1019,3682, 2479,1166, -842,2582, 2298,1080)
     );
     value = (int32_t)(sums[0] - cross);
-    result[44] = value;
+    ACTUATOR_SET(result[44], value);
     value = (int32_t)(sums[1] - sums[0]);
-    result[45] = value;
+    ACTUATOR_SET(result[45], value);
     value = (int32_t)(sums[2] - sums[1]);
-    result[46] = value;
+    ACTUATOR_SET(result[46], value);
     value = (int32_t)(sums[3] - sums[2]);
-    result[47] = value;
+    ACTUATOR_SET(result[47], value);
     value = (int32_t)(sums[4] - sums[3]);
-    result[48] = value;
+    ACTUATOR_SET(result[48], value);
     value = (int32_t)(sums[5] - sums[4]);
-    result[49] = value;
+    ACTUATOR_SET(result[49], value);
 }
 
 void actuator_layer2_kernel_2(const int32_t *argument, int32_t *result);
@@ -1121,10 +1142,10 @@ void actuator_layer2_kernel_2(const int32_t *argument, int32_t *result)
     // [layer2] 4 values: bias + 50 terms of weight * x. Proved values -148421411..150152214; scale
     // 9.54e-07..1.53e-05.
     uint32_t sums[4], cross = 0;
-    sums[0] = 4581u;
-    sums[1] = 139163u;
-    sums[2] = 138526u;
-    sums[3] = 170554u;
+    ACTUATOR_START(0, 4581u);
+    ACTUATOR_START(1, 139163u);
+    ACTUATOR_START(2, 138526u);
+    ACTUATOR_START(3, 170554u);
     ACTUATOR_SUMS4X(50,
         ACTUATOR_PAIR4X(16,-3, 16,12, 25,8, 11,23)
         ACTUATOR_PAIR4X(45,-31, 41,248, -2,-6, 1,2)
@@ -1153,13 +1174,13 @@ void actuator_layer2_kernel_2(const int32_t *argument, int32_t *result)
         ACTUATOR_PAIR4X(-9,1, 22,11, 4,30, -36,-5)
     );
     int32_t value = (int32_t)(sums[0] - cross);
-    result[0] = value;
+    ACTUATOR_SET(result[0], value);
     value = (int32_t)(sums[1] - sums[0]);
-    result[1] = value;
+    ACTUATOR_SET(result[1], value);
     value = (int32_t)(sums[2] - sums[1]);
-    result[2] = value;
+    ACTUATOR_SET(result[2], value);
     value = (int32_t)(sums[3] - sums[2]);
-    result[3] = value;
+    ACTUATOR_SET(result[3], value);
 }
 
 void actuator_layer1_kernel_3(const int32_t *argument, int32_t *result);
@@ -1168,14 +1189,14 @@ void actuator_layer1_kernel_3(const int32_t *argument, int32_t *result)
     // [layer1] 50 values: bias + 4 terms of weight * x. Proved values -347622912..323654400; scale
     // 4.44e-09..3.55e-08.
     uint32_t sums[9], cross = 0;
-    sums[0] = 4292650036u;
-    sums[1] = 401191u;
-    sums[2] = 4470783u;
-    sums[3] = 4292645336u;
-    sums[4] = 4072298u;
-    sums[5] = 6567021u;
-    sums[6] = 40909967u;
-    sums[7] = 1540638u;
+    ACTUATOR_START(0, 4292650036u);
+    ACTUATOR_START(1, 401191u);
+    ACTUATOR_START(2, 4470783u);
+    ACTUATOR_START(3, 4292645336u);
+    ACTUATOR_START(4, 4072298u);
+    ACTUATOR_START(5, 6567021u);
+    ACTUATOR_START(6, 40909967u);
+    ACTUATOR_START(7, 1540638u);
     ACTUATOR_SUMS8X(4,
         ACTUATOR_PAIR8X(254,-820, -2814,1585, -1187,2680, -1663,-1861, -2210,-1820, 2169,119,
             -1156,1632, -167,-1682)
@@ -1183,30 +1204,30 @@ void actuator_layer1_kernel_3(const int32_t *argument, int32_t *result)
             2518,-1574, -3191,590)
     );
     int32_t value = (int32_t)(sums[0] - cross);
-    result[0] = value;
+    ACTUATOR_SET(result[0], value);
     value = (int32_t)(sums[1] - sums[0]);
-    result[1] = value;
+    ACTUATOR_SET(result[1], value);
     value = (int32_t)(sums[2] - sums[1]);
-    result[2] = value;
+    ACTUATOR_SET(result[2], value);
     value = (int32_t)(sums[3] - sums[2]);
-    result[3] = value;
+    ACTUATOR_SET(result[3], value);
     value = (int32_t)(sums[4] - sums[3]);
-    result[4] = value;
+    ACTUATOR_SET(result[4], value);
     value = (int32_t)(sums[5] - sums[4]);
-    result[5] = value;
+    ACTUATOR_SET(result[5], value);
     value = (int32_t)(sums[6] - sums[5]);
-    result[6] = value;
+    ACTUATOR_SET(result[6], value);
     value = (int32_t)(sums[7] - sums[6]);
-    result[7] = value;
-    sums[0] = 4294653159u;
-    sums[1] = 10141019u;
-    sums[2] = 31158460u;
-    sums[3] = 21676105u;
-    sums[4] = 10546547u;
-    sums[5] = 35446502u;
-    sums[6] = 7379622u;
-    sums[7] = 28412472u;
-    sums[8] = 36906549u;
+    ACTUATOR_SET(result[7], value);
+    ACTUATOR_START(0, 4294653159u);
+    ACTUATOR_START(1, 10141019u);
+    ACTUATOR_START(2, 31158460u);
+    ACTUATOR_START(3, 21676105u);
+    ACTUATOR_START(4, 10546547u);
+    ACTUATOR_START(5, 35446502u);
+    ACTUATOR_START(6, 7379622u);
+    ACTUATOR_START(7, 28412472u);
+    ACTUATOR_START(8, 36906549u);
     ACTUATOR_SUMS9(4,
         ACTUATOR_PAIR9(-2306,-120, 843,344, 1073,805, -1205,-738, -590,224, -2184,-655, 3828,-1462,
             -993,758, -1520,-1098)
@@ -1214,32 +1235,32 @@ void actuator_layer1_kernel_3(const int32_t *argument, int32_t *result)
             3310,-1924, -199,-1703)
     );
     value = (int32_t)(sums[0] - cross);
-    result[8] = value;
+    ACTUATOR_SET(result[8], value);
     value = (int32_t)(sums[1] - sums[0]);
-    result[9] = value;
+    ACTUATOR_SET(result[9], value);
     value = (int32_t)(sums[2] - sums[1]);
-    result[10] = value;
+    ACTUATOR_SET(result[10], value);
     value = (int32_t)(sums[3] - sums[2]);
-    result[11] = value;
+    ACTUATOR_SET(result[11], value);
     value = (int32_t)(sums[4] - sums[3]);
-    result[12] = value;
+    ACTUATOR_SET(result[12], value);
     value = (int32_t)(sums[5] - sums[4]);
-    result[13] = value;
+    ACTUATOR_SET(result[13], value);
     value = (int32_t)(sums[6] - sums[5]);
-    result[14] = value;
+    ACTUATOR_SET(result[14], value);
     value = (int32_t)(sums[7] - sums[6]);
-    result[15] = value;
+    ACTUATOR_SET(result[15], value);
     value = (int32_t)(sums[8] - sums[7]);
-    result[16] = value;
-    sums[0] = 4284810419u;
-    sums[1] = 4291253732u;
-    sums[2] = 4259630908u;
-    sums[3] = 4272377623u;
-    sums[4] = 4280530810u;
-    sums[5] = 4287988499u;
-    sums[6] = 3530759u;
-    sums[7] = 4287105346u;
-    sums[8] = 4292345488u;
+    ACTUATOR_SET(result[16], value);
+    ACTUATOR_START(0, 4284810419u);
+    ACTUATOR_START(1, 4291253732u);
+    ACTUATOR_START(2, 4259630908u);
+    ACTUATOR_START(3, 4272377623u);
+    ACTUATOR_START(4, 4280530810u);
+    ACTUATOR_START(5, 4287988499u);
+    ACTUATOR_START(6, 3530759u);
+    ACTUATOR_START(7, 4287105346u);
+    ACTUATOR_START(8, 4292345488u);
     ACTUATOR_SUMS9(4,
         ACTUATOR_PAIR9(-692,-865, -1858,407, -2258,-4073, 1277,1973, 873,-2888, 837,639, -451,1344,
             192,56, 218,2145)
@@ -1247,32 +1268,32 @@ void actuator_layer1_kernel_3(const int32_t *argument, int32_t *result)
             -2027,712, 3815,-4004, -1022,300)
     );
     value = (int32_t)(sums[0] - cross);
-    result[17] = value;
+    ACTUATOR_SET(result[17], value);
     value = (int32_t)(sums[1] - sums[0]);
-    result[18] = value;
+    ACTUATOR_SET(result[18], value);
     value = (int32_t)(sums[2] - sums[1]);
-    result[19] = value;
+    ACTUATOR_SET(result[19], value);
     value = (int32_t)(sums[3] - sums[2]);
-    result[20] = value;
+    ACTUATOR_SET(result[20], value);
     value = (int32_t)(sums[4] - sums[3]);
-    result[21] = value;
+    ACTUATOR_SET(result[21], value);
     value = (int32_t)(sums[5] - sums[4]);
-    result[22] = value;
+    ACTUATOR_SET(result[22], value);
     value = (int32_t)(sums[6] - sums[5]);
-    result[23] = value;
+    ACTUATOR_SET(result[23], value);
     value = (int32_t)(sums[7] - sums[6]);
-    result[24] = value;
+    ACTUATOR_SET(result[24], value);
     value = (int32_t)(sums[8] - sums[7]);
-    result[25] = value;
-    sums[0] = 1987588u;
-    sums[1] = 5717474u;
-    sums[2] = 12762644u;
-    sums[3] = 2451755u;
-    sums[4] = 4294540947u;
-    sums[5] = 4278668139u;
-    sums[6] = 4272592262u;
-    sums[7] = 4288714200u;
-    sums[8] = 4294758180u;
+    ACTUATOR_SET(result[25], value);
+    ACTUATOR_START(0, 1987588u);
+    ACTUATOR_START(1, 5717474u);
+    ACTUATOR_START(2, 12762644u);
+    ACTUATOR_START(3, 2451755u);
+    ACTUATOR_START(4, 4294540947u);
+    ACTUATOR_START(5, 4278668139u);
+    ACTUATOR_START(6, 4272592262u);
+    ACTUATOR_START(7, 4288714200u);
+    ACTUATOR_START(8, 4294758180u);
     ACTUATOR_SUMS9(4,
         ACTUATOR_PAIR9(-572,2639, 1909,-2223, 185,-3850, 2661,2789, -526,468, 2069,3499, 1322,700,
             -2219,-2836, -621,-1022)
@@ -1280,32 +1301,32 @@ void actuator_layer1_kernel_3(const int32_t *argument, int32_t *result)
             3974,-3400, -1034,-598)
     );
     value = (int32_t)(sums[0] - cross);
-    result[26] = value;
+    ACTUATOR_SET(result[26], value);
     value = (int32_t)(sums[1] - sums[0]);
-    result[27] = value;
+    ACTUATOR_SET(result[27], value);
     value = (int32_t)(sums[2] - sums[1]);
-    result[28] = value;
+    ACTUATOR_SET(result[28], value);
     value = (int32_t)(sums[3] - sums[2]);
-    result[29] = value;
+    ACTUATOR_SET(result[29], value);
     value = (int32_t)(sums[4] - sums[3]);
-    result[30] = value;
+    ACTUATOR_SET(result[30], value);
     value = (int32_t)(sums[5] - sums[4]);
-    result[31] = value;
+    ACTUATOR_SET(result[31], value);
     value = (int32_t)(sums[6] - sums[5]);
-    result[32] = value;
+    ACTUATOR_SET(result[32], value);
     value = (int32_t)(sums[7] - sums[6]);
-    result[33] = value;
+    ACTUATOR_SET(result[33], value);
     value = (int32_t)(sums[8] - sums[7]);
-    result[34] = value;
-    sums[0] = 898086u;
-    sums[1] = 7052771u;
-    sums[2] = 4294305028u;
-    sums[3] = 4291006220u;
-    sums[4] = 5020340u;
-    sums[5] = 16259336u;
-    sums[6] = 4927188u;
-    sums[7] = 4278618858u;
-    sums[8] = 4282695286u;
+    ACTUATOR_SET(result[34], value);
+    ACTUATOR_START(0, 898086u);
+    ACTUATOR_START(1, 7052771u);
+    ACTUATOR_START(2, 4294305028u);
+    ACTUATOR_START(3, 4291006220u);
+    ACTUATOR_START(4, 5020340u);
+    ACTUATOR_START(5, 16259336u);
+    ACTUATOR_START(6, 4927188u);
+    ACTUATOR_START(7, 4278618858u);
+    ACTUATOR_START(8, 4282695286u);
     ACTUATOR_SUMS9(4,
         ACTUATOR_PAIR9(878,2839, -593,-1318, 2357,-1349, -1018,953, 540,10, -1238,1299, -1215,1338,
             3640,582, 524,-586)
@@ -1313,45 +1334,45 @@ void actuator_layer1_kernel_3(const int32_t *argument, int32_t *result)
             2491,-2205, 2385,3231, -1214,-2434)
     );
     value = (int32_t)(sums[0] - cross);
-    result[35] = value;
+    ACTUATOR_SET(result[35], value);
     value = (int32_t)(sums[1] - sums[0]);
-    result[36] = value;
+    ACTUATOR_SET(result[36], value);
     value = (int32_t)(sums[2] - sums[1]);
-    result[37] = value;
+    ACTUATOR_SET(result[37], value);
     value = (int32_t)(sums[3] - sums[2]);
-    result[38] = value;
+    ACTUATOR_SET(result[38], value);
     value = (int32_t)(sums[4] - sums[3]);
-    result[39] = value;
+    ACTUATOR_SET(result[39], value);
     value = (int32_t)(sums[5] - sums[4]);
-    result[40] = value;
+    ACTUATOR_SET(result[40], value);
     value = (int32_t)(sums[6] - sums[5]);
-    result[41] = value;
+    ACTUATOR_SET(result[41], value);
     value = (int32_t)(sums[7] - sums[6]);
-    result[42] = value;
+    ACTUATOR_SET(result[42], value);
     value = (int32_t)(sums[8] - sums[7]);
-    result[43] = value;
-    sums[0] = 8701248u;
-    sums[1] = 20285995u;
-    sums[2] = 2567446u;
-    sums[3] = 2079261u;
-    sums[4] = 4284333648u;
-    sums[5] = 4271278921u;
+    ACTUATOR_SET(result[43], value);
+    ACTUATOR_START(0, 8701248u);
+    ACTUATOR_START(1, 20285995u);
+    ACTUATOR_START(2, 2567446u);
+    ACTUATOR_START(3, 2079261u);
+    ACTUATOR_START(4, 4284333648u);
+    ACTUATOR_START(5, 4271278921u);
     ACTUATOR_SUMS6(4,
         ACTUATOR_PAIR6(-446,2830, 1891,153, 1922,-1457, 494,-1789, 573,-1549, 749,-371)
         ACTUATOR_PAIR6(2674,-2782, 2271,-2192, 1019,3682, 2479,1166, -842,2582, 2298,1080)
     );
     value = (int32_t)(sums[0] - cross);
-    result[44] = value;
+    ACTUATOR_SET(result[44], value);
     value = (int32_t)(sums[1] - sums[0]);
-    result[45] = value;
+    ACTUATOR_SET(result[45], value);
     value = (int32_t)(sums[2] - sums[1]);
-    result[46] = value;
+    ACTUATOR_SET(result[46], value);
     value = (int32_t)(sums[3] - sums[2]);
-    result[47] = value;
+    ACTUATOR_SET(result[47], value);
     value = (int32_t)(sums[4] - sums[3]);
-    result[48] = value;
+    ACTUATOR_SET(result[48], value);
     value = (int32_t)(sums[5] - sums[4]);
-    result[49] = value;
+    ACTUATOR_SET(result[49], value);
 }
 
 void actuator_layer2_kernel_3(const int32_t *argument, int32_t *result);
@@ -1360,8 +1381,8 @@ void actuator_layer2_kernel_3(const int32_t *argument, int32_t *result)
     // [layer2] 2 values: bias + 50 terms of weight * x. Proved values -148421411..150152214; scale
     // 1.91e-06..1.53e-05.
     uint32_t sums[2], cross = 0;
-    sums[0] = 4581u;
-    sums[1] = 139163u;
+    ACTUATOR_START(0, 4581u);
+    ACTUATOR_START(1, 139163u);
     ACTUATOR_SUMS2X(50,
         ACTUATOR_PAIR2X(16,-3, 16,12)
         ACTUATOR_PAIR2X(45,-31, 41,248)
@@ -1390,7 +1411,7 @@ void actuator_layer2_kernel_3(const int32_t *argument, int32_t *result)
         ACTUATOR_PAIR2X(-9,1, 22,11)
     );
     int32_t value = (int32_t)(sums[0] - cross);
-    result[0] = value;
+    ACTUATOR_SET(result[0], value);
     value = (int32_t)(sums[1] - sums[0]);
-    result[1] = value;
+    ACTUATOR_SET(result[1], value);
 }

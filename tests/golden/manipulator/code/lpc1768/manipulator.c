@@ -20,6 +20,24 @@ typedef char manipulator_compiler_check[
 /* A store that the compiler cannot merge with others into a call to the C library. */
 #define MANIPULATOR_STORE(place, value) (*(volatile int32_t *)&(place) = (value))
 
+/* The same for computed values, since a compiler may find that they only copy or fill. PUT is for
+ * loops, where hiding the value costs less. SET is for straight code, of which GCC makes no call.
+ */
+#if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(MANIPULATOR_PORTABLE)
+#define MANIPULATOR_PUT(place, value) do { \
+    int32_t manipulator_hidden = (value); \
+    __asm__ volatile("" : "+r"(manipulator_hidden)); \
+    (place) = manipulator_hidden; \
+} while (0)
+#else
+#define MANIPULATOR_PUT MANIPULATOR_STORE
+#endif
+#if defined(__GNUC__) && !defined(__clang__)
+#define MANIPULATOR_SET(place, value) ((place) = (value))
+#else
+#define MANIPULATOR_SET MANIPULATOR_PUT
+#endif
+
 /* Assembly is for this core only. The C beside it gives the same bits anywhere. */
 #if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(MANIPULATOR_PORTABLE) && \
     defined(__thumb2__)
@@ -826,7 +844,7 @@ uint32_t manipulator_step(
             manipulator_inverse_layer1_table[i].weight[2]);
         int32_t inverse_layer1_now = (int32_t)((int64_t)inverse_layer1_now_wide >> 26);
         inverse_layer1_now = MANIPULATOR_HOLD(inverse_layer1_now, 31);
-        scratch[i] = inverse_layer1_now;
+        MANIPULATOR_PUT(scratch[i], inverse_layer1_now);
     }
 
     // [inverse_layer2] 23 values: (bias + 24 terms of weight * x) / 2^shift in 64 bits, rounded,
@@ -1112,7 +1130,7 @@ uint32_t manipulator_step(
         int32_t direct_layer1_now = (int32_t)((int64_t)direct_layer1_now_wide >> 32);
         if (direct_layer1_now > 16777215) direct_layer1_now = 16777215;
         direct_layer1_now = manipulator_tanh_curve(direct_layer1_now);
-        scratch[i] = direct_layer1_now;
+        MANIPULATOR_PUT(scratch[i], direct_layer1_now);
     }
 
     // [direct_layer2] 20 values: (bias + 20 terms of weight * x) / 2^shift in 64 bits, rounded,
@@ -1124,166 +1142,166 @@ uint32_t manipulator_step(
     uint64_t direct_layer1_slope_now_wide = (uint64_t)2097152;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_wide, scratch[0], scratch[0]);
     int32_t direct_layer1_slope_now = (int32_t)((int64_t)direct_layer1_slope_now_wide >> 22);
-    scratch_3[0] = direct_layer1_slope_now;
+    MANIPULATOR_SET(scratch_3[0], direct_layer1_slope_now);
     uint64_t direct_layer1_slope_now_wide_2 = (uint64_t)2097152;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_wide_2, scratch[1], scratch[1]);
     direct_layer1_slope_now = (int32_t)((int64_t)direct_layer1_slope_now_wide_2 >> 22);
-    scratch_3[1] = direct_layer1_slope_now;
+    MANIPULATOR_SET(scratch_3[1], direct_layer1_slope_now);
     uint64_t direct_layer1_slope_now_wide_3 = (uint64_t)2097152;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_wide_3, scratch[2], scratch[2]);
     direct_layer1_slope_now = (int32_t)((int64_t)direct_layer1_slope_now_wide_3 >> 22);
-    scratch_3[2] = direct_layer1_slope_now;
+    MANIPULATOR_SET(scratch_3[2], direct_layer1_slope_now);
     uint64_t direct_layer1_slope_now_wide_4 = (uint64_t)2097152;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_wide_4, scratch[3], scratch[3]);
     direct_layer1_slope_now = (int32_t)((int64_t)direct_layer1_slope_now_wide_4 >> 22);
-    scratch_3[3] = direct_layer1_slope_now;
+    MANIPULATOR_SET(scratch_3[3], direct_layer1_slope_now);
     uint64_t direct_layer1_slope_now_wide_5 = (uint64_t)2097152;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_wide_5, scratch[4], scratch[4]);
     direct_layer1_slope_now = (int32_t)((int64_t)direct_layer1_slope_now_wide_5 >> 22);
-    scratch_3[4] = direct_layer1_slope_now;
+    MANIPULATOR_SET(scratch_3[4], direct_layer1_slope_now);
     uint64_t direct_layer1_slope_now_wide_6 = (uint64_t)2097152;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_wide_6, scratch[5], scratch[5]);
     direct_layer1_slope_now = (int32_t)((int64_t)direct_layer1_slope_now_wide_6 >> 22);
-    scratch_3[5] = direct_layer1_slope_now;
+    MANIPULATOR_SET(scratch_3[5], direct_layer1_slope_now);
     uint64_t direct_layer1_slope_now_wide_7 = (uint64_t)2097152;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_wide_7, scratch[6], scratch[6]);
     direct_layer1_slope_now = (int32_t)((int64_t)direct_layer1_slope_now_wide_7 >> 22);
-    scratch_3[6] = direct_layer1_slope_now;
+    MANIPULATOR_SET(scratch_3[6], direct_layer1_slope_now);
     uint64_t direct_layer1_slope_now_wide_8 = (uint64_t)2097152;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_wide_8, scratch[7], scratch[7]);
     direct_layer1_slope_now = (int32_t)((int64_t)direct_layer1_slope_now_wide_8 >> 22);
-    scratch_3[7] = direct_layer1_slope_now;
+    MANIPULATOR_SET(scratch_3[7], direct_layer1_slope_now);
     uint64_t direct_layer1_slope_now_wide_9 = (uint64_t)2097152;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_wide_9, scratch[8], scratch[8]);
     direct_layer1_slope_now = (int32_t)((int64_t)direct_layer1_slope_now_wide_9 >> 22);
-    scratch_3[8] = direct_layer1_slope_now;
+    MANIPULATOR_SET(scratch_3[8], direct_layer1_slope_now);
     uint64_t direct_layer1_slope_now_wide_10 = (uint64_t)2097152;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_wide_10, scratch[9], scratch[9]);
     direct_layer1_slope_now = (int32_t)((int64_t)direct_layer1_slope_now_wide_10 >> 22);
-    scratch_3[9] = direct_layer1_slope_now;
+    MANIPULATOR_SET(scratch_3[9], direct_layer1_slope_now);
     uint64_t direct_layer1_slope_now_wide_11 = (uint64_t)2097152;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_wide_11, scratch[10], scratch[10]);
     direct_layer1_slope_now = (int32_t)((int64_t)direct_layer1_slope_now_wide_11 >> 22);
-    scratch_3[10] = direct_layer1_slope_now;
+    MANIPULATOR_SET(scratch_3[10], direct_layer1_slope_now);
     uint64_t direct_layer1_slope_now_wide_12 = (uint64_t)2097152;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_wide_12, scratch[11], scratch[11]);
     direct_layer1_slope_now = (int32_t)((int64_t)direct_layer1_slope_now_wide_12 >> 22);
-    scratch_3[11] = direct_layer1_slope_now;
+    MANIPULATOR_SET(scratch_3[11], direct_layer1_slope_now);
     uint64_t direct_layer1_slope_now_wide_13 = (uint64_t)2097152;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_wide_13, scratch[12], scratch[12]);
     direct_layer1_slope_now = (int32_t)((int64_t)direct_layer1_slope_now_wide_13 >> 22);
-    scratch_3[12] = direct_layer1_slope_now;
+    MANIPULATOR_SET(scratch_3[12], direct_layer1_slope_now);
     uint64_t direct_layer1_slope_now_wide_14 = (uint64_t)2097152;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_wide_14, scratch[13], scratch[13]);
     direct_layer1_slope_now = (int32_t)((int64_t)direct_layer1_slope_now_wide_14 >> 22);
-    scratch_3[13] = direct_layer1_slope_now;
+    MANIPULATOR_SET(scratch_3[13], direct_layer1_slope_now);
     uint64_t direct_layer1_slope_now_wide_15 = (uint64_t)2097152;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_wide_15, scratch[14], scratch[14]);
     direct_layer1_slope_now = (int32_t)((int64_t)direct_layer1_slope_now_wide_15 >> 22);
-    scratch_3[14] = direct_layer1_slope_now;
+    MANIPULATOR_SET(scratch_3[14], direct_layer1_slope_now);
     uint64_t direct_layer1_slope_now_wide_16 = (uint64_t)2097152;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_wide_16, scratch[15], scratch[15]);
     direct_layer1_slope_now = (int32_t)((int64_t)direct_layer1_slope_now_wide_16 >> 22);
-    scratch_3[15] = direct_layer1_slope_now;
+    MANIPULATOR_SET(scratch_3[15], direct_layer1_slope_now);
     uint64_t direct_layer1_slope_now_wide_17 = (uint64_t)2097152;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_wide_17, scratch[16], scratch[16]);
     direct_layer1_slope_now = (int32_t)((int64_t)direct_layer1_slope_now_wide_17 >> 22);
-    scratch_3[16] = direct_layer1_slope_now;
+    MANIPULATOR_SET(scratch_3[16], direct_layer1_slope_now);
     uint64_t direct_layer1_slope_now_wide_18 = (uint64_t)2097152;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_wide_18, scratch[17], scratch[17]);
     direct_layer1_slope_now = (int32_t)((int64_t)direct_layer1_slope_now_wide_18 >> 22);
-    scratch_3[17] = direct_layer1_slope_now;
+    MANIPULATOR_SET(scratch_3[17], direct_layer1_slope_now);
     uint64_t direct_layer1_slope_now_wide_19 = (uint64_t)2097152;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_wide_19, scratch[18], scratch[18]);
     direct_layer1_slope_now = (int32_t)((int64_t)direct_layer1_slope_now_wide_19 >> 22);
-    scratch_3[18] = direct_layer1_slope_now;
+    MANIPULATOR_SET(scratch_3[18], direct_layer1_slope_now);
     uint64_t direct_layer1_slope_now_wide_20 = (uint64_t)2097152;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_wide_20, scratch[19], scratch[19]);
     direct_layer1_slope_now = (int32_t)((int64_t)direct_layer1_slope_now_wide_20 >> 22);
-    scratch_3[19] = direct_layer1_slope_now;
+    MANIPULATOR_SET(scratch_3[19], direct_layer1_slope_now);
 
     // [direct_layer2_slope] 20 values: a * b / 2^shift, rounded. Proved values -32477..32634; scale
     // 3.05e-05..6.1e-05.
     uint64_t direct_layer2_slope_now_wide = (uint64_t)137438953472;
     MANIPULATOR_ADD_PRODUCT(direct_layer2_slope_now_wide, scratch_2[0], scratch_2[0]);
     int32_t direct_layer2_slope_now = (int32_t)((int64_t)direct_layer2_slope_now_wide >> 38);
-    scratch_4[0] = direct_layer2_slope_now;
+    MANIPULATOR_SET(scratch_4[0], direct_layer2_slope_now);
     uint64_t direct_layer2_slope_now_wide_2 = (uint64_t)68719476736;
     MANIPULATOR_ADD_PRODUCT(direct_layer2_slope_now_wide_2, scratch_2[1], scratch_2[1]);
     direct_layer2_slope_now = (int32_t)((int64_t)direct_layer2_slope_now_wide_2 >> 37);
-    scratch_4[1] = direct_layer2_slope_now;
+    MANIPULATOR_SET(scratch_4[1], direct_layer2_slope_now);
     uint64_t direct_layer2_slope_now_wide_3 = (uint64_t)137438953472;
     MANIPULATOR_ADD_PRODUCT(direct_layer2_slope_now_wide_3, scratch_2[2], scratch_2[2]);
     direct_layer2_slope_now = (int32_t)((int64_t)direct_layer2_slope_now_wide_3 >> 38);
-    scratch_4[2] = direct_layer2_slope_now;
+    MANIPULATOR_SET(scratch_4[2], direct_layer2_slope_now);
     uint64_t direct_layer2_slope_now_wide_4 = (uint64_t)137438953472;
     MANIPULATOR_ADD_PRODUCT(direct_layer2_slope_now_wide_4, scratch_2[3], scratch_2[3]);
     direct_layer2_slope_now = (int32_t)((int64_t)direct_layer2_slope_now_wide_4 >> 38);
-    scratch_4[3] = direct_layer2_slope_now;
+    MANIPULATOR_SET(scratch_4[3], direct_layer2_slope_now);
     uint64_t direct_layer2_slope_now_wide_5 = (uint64_t)68719476736;
     MANIPULATOR_ADD_PRODUCT(direct_layer2_slope_now_wide_5, scratch_2[4], scratch_2[4]);
     direct_layer2_slope_now = (int32_t)((int64_t)direct_layer2_slope_now_wide_5 >> 37);
-    scratch_4[4] = direct_layer2_slope_now;
+    MANIPULATOR_SET(scratch_4[4], direct_layer2_slope_now);
     uint64_t direct_layer2_slope_now_wide_6 = (uint64_t)137438953472;
     MANIPULATOR_ADD_PRODUCT(direct_layer2_slope_now_wide_6, scratch_2[5], scratch_2[5]);
     direct_layer2_slope_now = (int32_t)((int64_t)direct_layer2_slope_now_wide_6 >> 38);
-    scratch_4[5] = direct_layer2_slope_now;
+    MANIPULATOR_SET(scratch_4[5], direct_layer2_slope_now);
     uint64_t direct_layer2_slope_now_wide_7 = (uint64_t)68719476736;
     MANIPULATOR_ADD_PRODUCT(direct_layer2_slope_now_wide_7, scratch_2[6], scratch_2[6]);
     direct_layer2_slope_now = (int32_t)((int64_t)direct_layer2_slope_now_wide_7 >> 37);
-    scratch_4[6] = direct_layer2_slope_now;
+    MANIPULATOR_SET(scratch_4[6], direct_layer2_slope_now);
     uint64_t direct_layer2_slope_now_wide_8 = (uint64_t)137438953472;
     MANIPULATOR_ADD_PRODUCT(direct_layer2_slope_now_wide_8, scratch_2[7], scratch_2[7]);
     direct_layer2_slope_now = (int32_t)((int64_t)direct_layer2_slope_now_wide_8 >> 38);
-    scratch_4[7] = direct_layer2_slope_now;
+    MANIPULATOR_SET(scratch_4[7], direct_layer2_slope_now);
     uint64_t direct_layer2_slope_now_wide_9 = (uint64_t)137438953472;
     MANIPULATOR_ADD_PRODUCT(direct_layer2_slope_now_wide_9, scratch_2[8], scratch_2[8]);
     direct_layer2_slope_now = (int32_t)((int64_t)direct_layer2_slope_now_wide_9 >> 38);
-    scratch_4[8] = direct_layer2_slope_now;
+    MANIPULATOR_SET(scratch_4[8], direct_layer2_slope_now);
     uint64_t direct_layer2_slope_now_wide_10 = (uint64_t)68719476736;
     MANIPULATOR_ADD_PRODUCT(direct_layer2_slope_now_wide_10, scratch_2[9], scratch_2[9]);
     direct_layer2_slope_now = (int32_t)((int64_t)direct_layer2_slope_now_wide_10 >> 37);
-    scratch_4[9] = direct_layer2_slope_now;
+    MANIPULATOR_SET(scratch_4[9], direct_layer2_slope_now);
     uint64_t direct_layer2_slope_now_wide_11 = (uint64_t)137438953472;
     MANIPULATOR_ADD_PRODUCT(direct_layer2_slope_now_wide_11, scratch_2[10], scratch_2[10]);
     direct_layer2_slope_now = (int32_t)((int64_t)direct_layer2_slope_now_wide_11 >> 38);
-    scratch_4[10] = direct_layer2_slope_now;
+    MANIPULATOR_SET(scratch_4[10], direct_layer2_slope_now);
     uint64_t direct_layer2_slope_now_wide_12 = (uint64_t)137438953472;
     MANIPULATOR_ADD_PRODUCT(direct_layer2_slope_now_wide_12, scratch_2[11], scratch_2[11]);
     direct_layer2_slope_now = (int32_t)((int64_t)direct_layer2_slope_now_wide_12 >> 38);
-    scratch_4[11] = direct_layer2_slope_now;
+    MANIPULATOR_SET(scratch_4[11], direct_layer2_slope_now);
     uint64_t direct_layer2_slope_now_wide_13 = (uint64_t)68719476736;
     MANIPULATOR_ADD_PRODUCT(direct_layer2_slope_now_wide_13, scratch_2[12], scratch_2[12]);
     direct_layer2_slope_now = (int32_t)((int64_t)direct_layer2_slope_now_wide_13 >> 37);
-    scratch_4[12] = direct_layer2_slope_now;
+    MANIPULATOR_SET(scratch_4[12], direct_layer2_slope_now);
     uint64_t direct_layer2_slope_now_wide_14 = (uint64_t)137438953472;
     MANIPULATOR_ADD_PRODUCT(direct_layer2_slope_now_wide_14, scratch_2[13], scratch_2[13]);
     direct_layer2_slope_now = (int32_t)((int64_t)direct_layer2_slope_now_wide_14 >> 38);
-    scratch_4[13] = direct_layer2_slope_now;
+    MANIPULATOR_SET(scratch_4[13], direct_layer2_slope_now);
     uint64_t direct_layer2_slope_now_wide_15 = (uint64_t)68719476736;
     MANIPULATOR_ADD_PRODUCT(direct_layer2_slope_now_wide_15, scratch_2[14], scratch_2[14]);
     direct_layer2_slope_now = (int32_t)((int64_t)direct_layer2_slope_now_wide_15 >> 37);
-    scratch_4[14] = direct_layer2_slope_now;
+    MANIPULATOR_SET(scratch_4[14], direct_layer2_slope_now);
     uint64_t direct_layer2_slope_now_wide_16 = (uint64_t)137438953472;
     MANIPULATOR_ADD_PRODUCT(direct_layer2_slope_now_wide_16, scratch_2[15], scratch_2[15]);
     direct_layer2_slope_now = (int32_t)((int64_t)direct_layer2_slope_now_wide_16 >> 38);
-    scratch_4[15] = direct_layer2_slope_now;
+    MANIPULATOR_SET(scratch_4[15], direct_layer2_slope_now);
     uint64_t direct_layer2_slope_now_wide_17 = (uint64_t)68719476736;
     MANIPULATOR_ADD_PRODUCT(direct_layer2_slope_now_wide_17, scratch_2[16], scratch_2[16]);
     direct_layer2_slope_now = (int32_t)((int64_t)direct_layer2_slope_now_wide_17 >> 37);
-    scratch_4[16] = direct_layer2_slope_now;
+    MANIPULATOR_SET(scratch_4[16], direct_layer2_slope_now);
     uint64_t direct_layer2_slope_now_wide_18 = (uint64_t)137438953472;
     MANIPULATOR_ADD_PRODUCT(direct_layer2_slope_now_wide_18, scratch_2[17], scratch_2[17]);
     direct_layer2_slope_now = (int32_t)((int64_t)direct_layer2_slope_now_wide_18 >> 38);
-    scratch_4[17] = direct_layer2_slope_now;
+    MANIPULATOR_SET(scratch_4[17], direct_layer2_slope_now);
     uint64_t direct_layer2_slope_now_wide_19 = (uint64_t)68719476736;
     MANIPULATOR_ADD_PRODUCT(direct_layer2_slope_now_wide_19, scratch_2[18], scratch_2[18]);
     direct_layer2_slope_now = (int32_t)((int64_t)direct_layer2_slope_now_wide_19 >> 37);
-    scratch_4[18] = direct_layer2_slope_now;
+    MANIPULATOR_SET(scratch_4[18], direct_layer2_slope_now);
     uint64_t direct_layer2_slope_now_wide_20 = (uint64_t)68719476736;
     MANIPULATOR_ADD_PRODUCT(direct_layer2_slope_now_wide_20, scratch_2[19], scratch_2[19]);
     direct_layer2_slope_now = (int32_t)((int64_t)direct_layer2_slope_now_wide_20 >> 37);
-    scratch_4[19] = direct_layer2_slope_now;
+    MANIPULATOR_SET(scratch_4[19], direct_layer2_slope_now);
 
     // [direct_tanh1_slope] 80 values: bias + 20 terms of weight * x, then x / 2^shift, rounded.
     // Proved sums -2136823256..2136850084, values -1068397707..1068397756; scale
@@ -1293,488 +1311,488 @@ uint32_t manipulator_step(
     // [direct_layer1_slope] 80 values: bias + weight * x. Proved values 74760..536280060; scale
     // 3.72e-09.
     int32_t direct_layer1_slope_now_2 = 268510216 - scratch_3[0];
-    scratch_2[0] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[0], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[1];
-    scratch_2[1] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[1], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[2];
-    scratch_2[2] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[2], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[3];
-    scratch_2[3] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[3], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[4];
-    scratch_2[4] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[4], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[5];
-    scratch_2[5] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[5], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[6];
-    scratch_2[6] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[6], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[7];
-    scratch_2[7] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[7], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[8];
-    scratch_2[8] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[8], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[9];
-    scratch_2[9] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[9], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[10];
-    scratch_2[10] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[10], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[11];
-    scratch_2[11] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[11], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[12];
-    scratch_2[12] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[12], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[13];
-    scratch_2[13] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[13], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[14];
-    scratch_2[14] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[14], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[15];
-    scratch_2[15] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[15], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[16];
-    scratch_2[16] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[16], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[17];
-    scratch_2[17] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[17], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[18];
-    scratch_2[18] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[18], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[19];
-    scratch_2[19] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[19], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[0];
-    scratch_2[20] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[20], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[1];
-    scratch_2[21] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[21], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[2];
-    scratch_2[22] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[22], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[3];
-    scratch_2[23] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[23], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[4];
-    scratch_2[24] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[24], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[5];
-    scratch_2[25] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[25], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[6];
-    scratch_2[26] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[26], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[7];
-    scratch_2[27] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[27], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[8];
-    scratch_2[28] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[28], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[9];
-    scratch_2[29] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[29], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[10];
-    scratch_2[30] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[30], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[11];
-    scratch_2[31] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[31], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[12];
-    scratch_2[32] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[32], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[13];
-    scratch_2[33] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[33], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[14];
-    scratch_2[34] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[34], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[15];
-    scratch_2[35] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[35], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[16];
-    scratch_2[36] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[36], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[17];
-    scratch_2[37] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[37], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[18];
-    scratch_2[38] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[38], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[19];
-    scratch_2[39] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[39], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[0];
-    scratch_2[40] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[40], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[1];
-    scratch_2[41] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[41], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[2];
-    scratch_2[42] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[42], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[3];
-    scratch_2[43] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[43], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[4];
-    scratch_2[44] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[44], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[5];
-    scratch_2[45] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[45], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[6];
-    scratch_2[46] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[46], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[7];
-    scratch_2[47] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[47], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[8];
-    scratch_2[48] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[48], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[9];
-    scratch_2[49] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[49], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[10];
-    scratch_2[50] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[50], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[11];
-    scratch_2[51] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[51], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[12];
-    scratch_2[52] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[52], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[13];
-    scratch_2[53] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[53], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[14];
-    scratch_2[54] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[54], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[15];
-    scratch_2[55] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[55], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[16];
-    scratch_2[56] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[56], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[17];
-    scratch_2[57] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[57], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[18];
-    scratch_2[58] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[58], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[19];
-    scratch_2[59] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[59], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[0];
-    scratch_2[60] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[60], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[1];
-    scratch_2[61] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[61], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[2];
-    scratch_2[62] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[62], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[3];
-    scratch_2[63] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[63], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[4];
-    scratch_2[64] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[64], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[5];
-    scratch_2[65] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[65], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[6];
-    scratch_2[66] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[66], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[7];
-    scratch_2[67] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[67], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[8];
-    scratch_2[68] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[68], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[9];
-    scratch_2[69] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[69], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[10];
-    scratch_2[70] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[70], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[11];
-    scratch_2[71] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[71], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[12];
-    scratch_2[72] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[72], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[13];
-    scratch_2[73] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[73], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[14];
-    scratch_2[74] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[74], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[15];
-    scratch_2[75] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[75], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[16];
-    scratch_2[76] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[76], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[17];
-    scratch_2[77] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[77], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[18];
-    scratch_2[78] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[78], direct_layer1_slope_now_2);
     direct_layer1_slope_now_2 = 268510216 - scratch_3[19];
-    scratch_2[79] = direct_layer1_slope_now_2;
+    MANIPULATOR_SET(scratch_2[79], direct_layer1_slope_now_2);
 
     // [direct_layer1_slope] 80 values: a * b / 2^shift, rounded. Proved values
     // -156072004..214684960; scale 4.5e-07..2.31e-05.
     uint64_t direct_layer1_slope_now_3_wide = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide, scratch[0], scratch_2[0]);
     int32_t direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide >> 34);
-    scratch_3[0] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[0], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_2 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_2, scratch[1], scratch_2[1]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_2 >> 34);
-    scratch_3[1] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[1], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_3 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_3, scratch[2], scratch_2[2]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_3 >> 34);
-    scratch_3[2] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[2], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_4 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_4, scratch[3], scratch_2[3]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_4 >> 34);
-    scratch_3[3] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[3], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_5 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_5, scratch[4], scratch_2[4]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_5 >> 34);
-    scratch_3[4] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[4], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_6 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_6, scratch[5], scratch_2[5]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_6 >> 34);
-    scratch_3[5] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[5], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_7 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_7, scratch[6], scratch_2[6]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_7 >> 34);
-    scratch_3[6] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[6], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_8 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_8, scratch[7], scratch_2[7]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_8 >> 34);
-    scratch_3[7] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[7], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_9 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_9, scratch[8], scratch_2[8]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_9 >> 34);
-    scratch_3[8] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[8], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_10 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_10, scratch[9], scratch_2[9]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_10 >> 34);
-    scratch_3[9] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[9], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_11 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_11, scratch[10], scratch_2[10]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_11 >> 34);
-    scratch_3[10] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[10], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_12 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_12, scratch[11], scratch_2[11]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_12 >> 34);
-    scratch_3[11] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[11], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_13 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_13, scratch[12], scratch_2[12]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_13 >> 34);
-    scratch_3[12] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[12], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_14 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_14, scratch[13], scratch_2[13]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_14 >> 34);
-    scratch_3[13] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[13], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_15 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_15, scratch[14], scratch_2[14]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_15 >> 34);
-    scratch_3[14] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[14], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_16 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_16, scratch[15], scratch_2[15]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_16 >> 34);
-    scratch_3[15] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[15], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_17 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_17, scratch[16], scratch_2[16]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_17 >> 34);
-    scratch_3[16] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[16], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_18 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_18, scratch[17], scratch_2[17]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_18 >> 34);
-    scratch_3[17] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[17], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_19 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_19, scratch[18], scratch_2[18]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_19 >> 34);
-    scratch_3[18] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[18], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_20 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_20, scratch[19], scratch_2[19]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_20 >> 34);
-    scratch_3[19] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[19], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_21 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_21, scratch[20], scratch_2[20]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_21 >> 34);
-    scratch_3[20] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[20], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_22 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_22, scratch[21], scratch_2[21]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_22 >> 34);
-    scratch_3[21] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[21], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_23 = (uint64_t)2147483648;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_23, scratch[22], scratch_2[22]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_23 >> 32);
-    scratch_3[22] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[22], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_24 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_24, scratch[23], scratch_2[23]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_24 >> 34);
-    scratch_3[23] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[23], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_25 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_25, scratch[24], scratch_2[24]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_25 >> 34);
-    scratch_3[24] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[24], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_26 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_26, scratch[25], scratch_2[25]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_26 >> 34);
-    scratch_3[25] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[25], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_27 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_27, scratch[26], scratch_2[26]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_27 >> 34);
-    scratch_3[26] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[26], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_28 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_28, scratch[27], scratch_2[27]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_28 >> 34);
-    scratch_3[27] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[27], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_29 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_29, scratch[28], scratch_2[28]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_29 >> 34);
-    scratch_3[28] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[28], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_30 = (uint64_t)2147483648;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_30, scratch[29], scratch_2[29]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_30 >> 32);
-    scratch_3[29] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[29], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_31 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_31, scratch[30], scratch_2[30]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_31 >> 34);
-    scratch_3[30] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[30], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_32 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_32, scratch[31], scratch_2[31]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_32 >> 34);
-    scratch_3[31] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[31], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_33 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_33, scratch[32], scratch_2[32]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_33 >> 34);
-    scratch_3[32] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[32], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_34 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_34, scratch[33], scratch_2[33]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_34 >> 34);
-    scratch_3[33] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[33], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_35 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_35, scratch[34], scratch_2[34]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_35 >> 34);
-    scratch_3[34] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[34], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_36 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_36, scratch[35], scratch_2[35]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_36 >> 34);
-    scratch_3[35] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[35], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_37 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_37, scratch[36], scratch_2[36]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_37 >> 34);
-    scratch_3[36] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[36], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_38 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_38, scratch[37], scratch_2[37]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_38 >> 34);
-    scratch_3[37] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[37], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_39 = (uint64_t)2147483648;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_39, scratch[38], scratch_2[38]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_39 >> 32);
-    scratch_3[38] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[38], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_40 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_40, scratch[39], scratch_2[39]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_40 >> 34);
-    scratch_3[39] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[39], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_41 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_41, scratch[40], scratch_2[40]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_41 >> 34);
-    scratch_3[40] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[40], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_42 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_42, scratch[41], scratch_2[41]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_42 >> 34);
-    scratch_3[41] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[41], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_43 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_43, scratch[42], scratch_2[42]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_43 >> 34);
-    scratch_3[42] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[42], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_44 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_44, scratch[43], scratch_2[43]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_44 >> 34);
-    scratch_3[43] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[43], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_45 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_45, scratch[44], scratch_2[44]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_45 >> 34);
-    scratch_3[44] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[44], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_46 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_46, scratch[45], scratch_2[45]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_46 >> 34);
-    scratch_3[45] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[45], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_47 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_47, scratch[46], scratch_2[46]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_47 >> 34);
-    scratch_3[46] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[46], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_48 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_48, scratch[47], scratch_2[47]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_48 >> 34);
-    scratch_3[47] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[47], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_49 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_49, scratch[48], scratch_2[48]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_49 >> 34);
-    scratch_3[48] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[48], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_50 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_50, scratch[49], scratch_2[49]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_50 >> 34);
-    scratch_3[49] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[49], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_51 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_51, scratch[50], scratch_2[50]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_51 >> 34);
-    scratch_3[50] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[50], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_52 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_52, scratch[51], scratch_2[51]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_52 >> 34);
-    scratch_3[51] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[51], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_53 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_53, scratch[52], scratch_2[52]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_53 >> 34);
-    scratch_3[52] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[52], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_54 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_54, scratch[53], scratch_2[53]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_54 >> 34);
-    scratch_3[53] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[53], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_55 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_55, scratch[54], scratch_2[54]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_55 >> 34);
-    scratch_3[54] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[54], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_56 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_56, scratch[55], scratch_2[55]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_56 >> 34);
-    scratch_3[55] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[55], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_57 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_57, scratch[56], scratch_2[56]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_57 >> 34);
-    scratch_3[56] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[56], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_58 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_58, scratch[57], scratch_2[57]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_58 >> 34);
-    scratch_3[57] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[57], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_59 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_59, scratch[58], scratch_2[58]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_59 >> 34);
-    scratch_3[58] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[58], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_60 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_60, scratch[59], scratch_2[59]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_60 >> 34);
-    scratch_3[59] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[59], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_61 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_61, scratch[60], scratch_2[60]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_61 >> 34);
-    scratch_3[60] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[60], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_62 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_62, scratch[61], scratch_2[61]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_62 >> 34);
-    scratch_3[61] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[61], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_63 = (uint64_t)2147483648;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_63, scratch[62], scratch_2[62]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_63 >> 32);
-    scratch_3[62] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[62], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_64 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_64, scratch[63], scratch_2[63]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_64 >> 34);
-    scratch_3[63] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[63], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_65 = (uint64_t)2147483648;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_65, scratch[64], scratch_2[64]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_65 >> 32);
-    scratch_3[64] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[64], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_66 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_66, scratch[65], scratch_2[65]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_66 >> 34);
-    scratch_3[65] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[65], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_67 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_67, scratch[66], scratch_2[66]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_67 >> 34);
-    scratch_3[66] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[66], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_68 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_68, scratch[67], scratch_2[67]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_68 >> 34);
-    scratch_3[67] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[67], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_69 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_69, scratch[68], scratch_2[68]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_69 >> 34);
-    scratch_3[68] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[68], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_70 = (uint64_t)1073741824;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_70, scratch[69], scratch_2[69]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_70 >> 31);
-    scratch_3[69] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[69], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_71 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_71, scratch[70], scratch_2[70]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_71 >> 34);
-    scratch_3[70] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[70], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_72 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_72, scratch[71], scratch_2[71]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_72 >> 34);
-    scratch_3[71] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[71], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_73 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_73, scratch[72], scratch_2[72]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_73 >> 34);
-    scratch_3[72] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[72], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_74 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_74, scratch[73], scratch_2[73]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_74 >> 34);
-    scratch_3[73] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[73], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_75 = (uint64_t)2147483648;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_75, scratch[74], scratch_2[74]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_75 >> 32);
-    scratch_3[74] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[74], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_76 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_76, scratch[75], scratch_2[75]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_76 >> 34);
-    scratch_3[75] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[75], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_77 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_77, scratch[76], scratch_2[76]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_77 >> 34);
-    scratch_3[76] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[76], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_78 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_78, scratch[77], scratch_2[77]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_78 >> 34);
-    scratch_3[77] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[77], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_79 = (uint64_t)1073741824;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_79, scratch[78], scratch_2[78]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_79 >> 31);
-    scratch_3[78] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[78], direct_layer1_slope_now_3);
     uint64_t direct_layer1_slope_now_3_wide_80 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(direct_layer1_slope_now_3_wide_80, scratch[79], scratch_2[79]);
     direct_layer1_slope_now_3 = (int32_t)((int64_t)direct_layer1_slope_now_3_wide_80 >> 34);
-    scratch_3[79] = direct_layer1_slope_now_3;
+    MANIPULATOR_SET(scratch_3[79], direct_layer1_slope_now_3);
 
     // [solve_square] 24 values: (bias + 20 terms of weight * x) / 2^shift in 64 bits, rounded, then
     // flagged clamp. Proved values -2147483646..2147483646; scale 2.98e-08..4.77e-07.
@@ -1819,7 +1837,7 @@ uint32_t manipulator_step(
             solve_square_now = solve_square_now < -2147483646 ? -2147483646 : 2147483646;
             status |= MANIPULATOR_SATURATED;
         }
-        scratch[i] = solve_square_now;
+        MANIPULATOR_PUT(scratch[i], solve_square_now);
     }
 
     // [solve_square] 3 values: bias + weight * x, then x / 2^shift, rounded. Proved sums
@@ -1892,128 +1910,128 @@ uint32_t manipulator_step(
     // [solve_square] 24 values: bias + weight * x. Proved values -268435456..268435456; scale
     // 2.98e-08..1.19e-07.
     int32_t solve_square_now_2 = 25165824 + solve_square_0;
-    scratch_2[0] = solve_square_now_2;
+    MANIPULATOR_SET(scratch_2[0], solve_square_now_2);
     solve_square_now_2 = 100663296 + solve_square_1;
-    scratch_2[1] = solve_square_now_2;
+    MANIPULATOR_SET(scratch_2[1], solve_square_now_2);
     solve_square_now_2 = 25165824 + solve_square_2;
-    scratch_2[2] = solve_square_now_2;
+    MANIPULATOR_SET(scratch_2[2], solve_square_now_2);
     solve_square_now_2 = 100663296 + solve_square_3;
-    scratch_2[3] = solve_square_now_2;
+    MANIPULATOR_SET(scratch_2[3], solve_square_now_2);
     solve_square_now_2 = 25165824 + solve_square_0;
-    scratch_2[4] = solve_square_now_2;
+    MANIPULATOR_SET(scratch_2[4], solve_square_now_2);
     solve_square_now_2 = 100663296 + solve_square_1;
-    scratch_2[5] = solve_square_now_2;
+    MANIPULATOR_SET(scratch_2[5], solve_square_now_2);
     solve_square_now_2 = 25165824 + solve_square_2;
-    scratch_2[6] = solve_square_now_2;
+    MANIPULATOR_SET(scratch_2[6], solve_square_now_2);
     solve_square_now_2 = 100663296 + solve_square_3;
-    scratch_2[7] = solve_square_now_2;
+    MANIPULATOR_SET(scratch_2[7], solve_square_now_2);
     solve_square_now_2 = 25165824 + solve_square_0;
-    scratch_2[8] = solve_square_now_2;
+    MANIPULATOR_SET(scratch_2[8], solve_square_now_2);
     solve_square_now_2 = 100663296 + solve_square_1;
-    scratch_2[9] = solve_square_now_2;
+    MANIPULATOR_SET(scratch_2[9], solve_square_now_2);
     solve_square_now_2 = 25165824 + solve_square_2;
-    scratch_2[10] = solve_square_now_2;
+    MANIPULATOR_SET(scratch_2[10], solve_square_now_2);
     solve_square_now_2 = 100663296 + solve_square_3;
-    scratch_2[11] = solve_square_now_2;
+    MANIPULATOR_SET(scratch_2[11], solve_square_now_2);
     solve_square_now_2 = 25165824 + solve_square_0;
-    scratch_2[12] = solve_square_now_2;
+    MANIPULATOR_SET(scratch_2[12], solve_square_now_2);
     solve_square_now_2 = 100663296 + solve_square_1;
-    scratch_2[13] = solve_square_now_2;
+    MANIPULATOR_SET(scratch_2[13], solve_square_now_2);
     solve_square_now_2 = 25165824 + solve_square_2;
-    scratch_2[14] = solve_square_now_2;
+    MANIPULATOR_SET(scratch_2[14], solve_square_now_2);
     solve_square_now_2 = 100663296 + solve_square_3;
-    scratch_2[15] = solve_square_now_2;
+    MANIPULATOR_SET(scratch_2[15], solve_square_now_2);
     solve_square_now_2 = 25165824 + solve_square_0;
-    scratch_2[16] = solve_square_now_2;
+    MANIPULATOR_SET(scratch_2[16], solve_square_now_2);
     solve_square_now_2 = 100663296 + solve_square_1;
-    scratch_2[17] = solve_square_now_2;
+    MANIPULATOR_SET(scratch_2[17], solve_square_now_2);
     solve_square_now_2 = 25165824 + solve_square_2;
-    scratch_2[18] = solve_square_now_2;
+    MANIPULATOR_SET(scratch_2[18], solve_square_now_2);
     solve_square_now_2 = 100663296 + solve_square_3;
-    scratch_2[19] = solve_square_now_2;
+    MANIPULATOR_SET(scratch_2[19], solve_square_now_2);
     solve_square_now_2 = 25165824 + solve_square_0;
-    scratch_2[20] = solve_square_now_2;
+    MANIPULATOR_SET(scratch_2[20], solve_square_now_2);
     solve_square_now_2 = 100663296 + solve_square_1;
-    scratch_2[21] = solve_square_now_2;
+    MANIPULATOR_SET(scratch_2[21], solve_square_now_2);
     solve_square_now_2 = 25165824 + solve_square_2;
-    scratch_2[22] = solve_square_now_2;
+    MANIPULATOR_SET(scratch_2[22], solve_square_now_2);
     solve_square_now_2 = 100663296 + solve_square_3;
-    scratch_2[23] = solve_square_now_2;
+    MANIPULATOR_SET(scratch_2[23], solve_square_now_2);
 
     // [solve_square] 18 values: (bias + weight * x) / 2^shift in 64 bits, rounded. Proved values
     // -2147483647..2147483647; scale 2.06e-08..9.87e-08.
     uint64_t solve_square_now_3_wide = (uint64_t)268435456;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_3_wide, scratch[0], 954156265);
     int32_t solve_square_now_3 = manipulator_narrow((int64_t)solve_square_now_3_wide >> 29);
-    scratch_4[0] = solve_square_now_3;
+    MANIPULATOR_SET(scratch_4[0], solve_square_now_3);
     uint64_t solve_square_now_3_wide_2 = (uint64_t)268435456;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_3_wide_2, scratch[18], 1002917781);
     solve_square_now_3 = manipulator_narrow((int64_t)solve_square_now_3_wide_2 >> 29);
-    scratch_4[1] = solve_square_now_3;
+    MANIPULATOR_SET(scratch_4[1], solve_square_now_3);
     uint64_t solve_square_now_3_wide_3 = (uint64_t)268435456;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_3_wide_3, scratch[7], 648374892);
     solve_square_now_3 = manipulator_narrow((int64_t)solve_square_now_3_wide_3 >> 29);
-    scratch_4[2] = solve_square_now_3;
+    MANIPULATOR_SET(scratch_4[2], solve_square_now_3);
     uint64_t solve_square_now_3_wide_4 = (uint64_t)268435456;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_3_wide_4, scratch[13], 778375203);
     solve_square_now_3 = manipulator_narrow((int64_t)solve_square_now_3_wide_4 >> 29);
-    scratch_4[3] = solve_square_now_3;
+    MANIPULATOR_SET(scratch_4[3], solve_square_now_3);
     uint64_t solve_square_now_3_wide_5 = (uint64_t)268435456;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_3_wide_5, scratch[19], 882503714);
     solve_square_now_3 = manipulator_narrow((int64_t)solve_square_now_3_wide_5 >> 29);
-    scratch_4[4] = solve_square_now_3;
+    MANIPULATOR_SET(scratch_4[4], solve_square_now_3);
     uint64_t solve_square_now_3_wide_6 = (uint64_t)268435456;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_3_wide_6, scratch[2], 577935813);
     solve_square_now_3 = manipulator_narrow((int64_t)solve_square_now_3_wide_6 >> 29);
-    scratch_4[5] = solve_square_now_3;
+    MANIPULATOR_SET(scratch_4[5], solve_square_now_3);
     uint64_t solve_square_now_3_wide_7 = (uint64_t)268435456;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_3_wide_7, scratch[8], 875589721);
     solve_square_now_3 = manipulator_narrow((int64_t)solve_square_now_3_wide_7 >> 29);
-    scratch_4[6] = solve_square_now_3;
+    MANIPULATOR_SET(scratch_4[6], solve_square_now_3);
     uint64_t solve_square_now_3_wide_8 = (uint64_t)268435456;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_3_wide_8, scratch[20], 603898850);
     solve_square_now_3 = manipulator_narrow((int64_t)solve_square_now_3_wide_8 >> 29);
-    scratch_4[7] = solve_square_now_3;
+    MANIPULATOR_SET(scratch_4[7], solve_square_now_3);
     uint64_t solve_square_now_3_wide_9 = (uint64_t)268435456;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_3_wide_9, scratch[3], 689240553);
     solve_square_now_3 = manipulator_narrow((int64_t)solve_square_now_3_wide_9 >> 29);
-    scratch_4[8] = solve_square_now_3;
+    MANIPULATOR_SET(scratch_4[8], solve_square_now_3);
     uint64_t solve_square_now_3_wide_10 = (uint64_t)268435456;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_3_wide_10, scratch[9], 977154826);
     solve_square_now_3 = manipulator_narrow((int64_t)solve_square_now_3_wide_10 >> 29);
-    scratch_4[9] = solve_square_now_3;
+    MANIPULATOR_SET(scratch_4[9], solve_square_now_3);
     uint64_t solve_square_now_3_wide_11 = (uint64_t)268435456;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_3_wide_11, scratch[21], 1055891536);
     solve_square_now_3 = manipulator_narrow((int64_t)solve_square_now_3_wide_11 >> 29);
-    scratch_4[10] = solve_square_now_3;
+    MANIPULATOR_SET(scratch_4[10], solve_square_now_3);
     uint64_t solve_square_now_3_wide_12 = (uint64_t)268435456;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_3_wide_12, scratch[4], 1031051092);
     solve_square_now_3 = manipulator_narrow((int64_t)solve_square_now_3_wide_12 >> 29);
-    scratch_4[11] = solve_square_now_3;
+    MANIPULATOR_SET(scratch_4[11], solve_square_now_3);
     uint64_t solve_square_now_3_wide_13 = (uint64_t)268435456;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_3_wide_13, scratch[10], 548825097);
     solve_square_now_3 = manipulator_narrow((int64_t)solve_square_now_3_wide_13 >> 29);
-    scratch_4[12] = solve_square_now_3;
+    MANIPULATOR_SET(scratch_4[12], solve_square_now_3);
     uint64_t solve_square_now_3_wide_14 = (uint64_t)268435456;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_3_wide_14, scratch[16], 646031926);
     solve_square_now_3 = manipulator_narrow((int64_t)solve_square_now_3_wide_14 >> 29);
-    scratch_4[13] = solve_square_now_3;
+    MANIPULATOR_SET(scratch_4[13], solve_square_now_3);
     uint64_t solve_square_now_3_wide_15 = (uint64_t)268435456;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_3_wide_15, scratch[22], 576213928);
     solve_square_now_3 = manipulator_narrow((int64_t)solve_square_now_3_wide_15 >> 29);
-    scratch_4[14] = solve_square_now_3;
+    MANIPULATOR_SET(scratch_4[14], solve_square_now_3);
     uint64_t solve_square_now_3_wide_16 = (uint64_t)268435456;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_3_wide_16, scratch[5], 856983529);
     solve_square_now_3 = manipulator_narrow((int64_t)solve_square_now_3_wide_16 >> 29);
-    scratch_4[15] = solve_square_now_3;
+    MANIPULATOR_SET(scratch_4[15], solve_square_now_3);
     uint64_t solve_square_now_3_wide_17 = (uint64_t)268435456;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_3_wide_17, scratch[11], 541904395);
     solve_square_now_3 = manipulator_narrow((int64_t)solve_square_now_3_wide_17 >> 29);
-    scratch_4[16] = solve_square_now_3;
+    MANIPULATOR_SET(scratch_4[16], solve_square_now_3);
     uint64_t solve_square_now_3_wide_18 = (uint64_t)268435456;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_3_wide_18, scratch[23], 557864182);
     solve_square_now_3 = manipulator_narrow((int64_t)solve_square_now_3_wide_18 >> 29);
-    scratch_4[17] = solve_square_now_3;
+    MANIPULATOR_SET(scratch_4[17], solve_square_now_3);
 
     // [solve_square] 24 values: flagged clamp, then flagged clamp. Proved values
     // -1073741823..1073741823; scale 2.06e-08..4.77e-07.
@@ -2026,14 +2044,14 @@ uint32_t manipulator_step(
         solve_square_now_4 = solve_square_now_4 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[0] = solve_square_now_4;
+    MANIPULATOR_SET(scratch_3[0], solve_square_now_4);
     MANIPULATOR_STORE(scratch_3[1], scratch[6]);
     solve_square_now_4 = scratch[12];
     if (MANIPULATOR_RARELY(solve_square_now_4 > 1073741823)) {
         solve_square_now_4 = 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[2] = solve_square_now_4;
+    MANIPULATOR_SET(scratch_3[2], solve_square_now_4);
     solve_square_now_4 = scratch_4[1];
     if (MANIPULATOR_RARELY(solve_square_now_4 < -2147483646 || solve_square_now_4 > 2147483646)) {
         solve_square_now_4 = solve_square_now_4 < -2147483646 ? -2147483646 : 2147483646;
@@ -2043,13 +2061,13 @@ uint32_t manipulator_step(
         solve_square_now_4 = solve_square_now_4 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[3] = solve_square_now_4;
+    MANIPULATOR_SET(scratch_3[3], solve_square_now_4);
     solve_square_now_4 = scratch[1];
     if (MANIPULATOR_RARELY(solve_square_now_4 > 1073741823)) {
         solve_square_now_4 = 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[4] = solve_square_now_4;
+    MANIPULATOR_SET(scratch_3[4], solve_square_now_4);
     solve_square_now_4 = scratch_4[2];
     if (MANIPULATOR_RARELY(solve_square_now_4 < -2147483646 || solve_square_now_4 > 2147483646)) {
         solve_square_now_4 = solve_square_now_4 < -2147483646 ? -2147483646 : 2147483646;
@@ -2059,7 +2077,7 @@ uint32_t manipulator_step(
         solve_square_now_4 = solve_square_now_4 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[5] = solve_square_now_4;
+    MANIPULATOR_SET(scratch_3[5], solve_square_now_4);
     solve_square_now_4 = scratch_4[3];
     if (MANIPULATOR_RARELY(solve_square_now_4 < -2147483646 || solve_square_now_4 > 2147483646)) {
         solve_square_now_4 = solve_square_now_4 < -2147483646 ? -2147483646 : 2147483646;
@@ -2069,7 +2087,7 @@ uint32_t manipulator_step(
         solve_square_now_4 = solve_square_now_4 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[6] = solve_square_now_4;
+    MANIPULATOR_SET(scratch_3[6], solve_square_now_4);
     solve_square_now_4 = scratch_4[4];
     if (MANIPULATOR_RARELY(solve_square_now_4 < -2147483646 || solve_square_now_4 > 2147483646)) {
         solve_square_now_4 = solve_square_now_4 < -2147483646 ? -2147483646 : 2147483646;
@@ -2079,7 +2097,7 @@ uint32_t manipulator_step(
         solve_square_now_4 = solve_square_now_4 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[7] = solve_square_now_4;
+    MANIPULATOR_SET(scratch_3[7], solve_square_now_4);
     solve_square_now_4 = scratch_4[5];
     if (MANIPULATOR_RARELY(solve_square_now_4 < -2147483646 || solve_square_now_4 > 2147483646)) {
         solve_square_now_4 = solve_square_now_4 < -2147483646 ? -2147483646 : 2147483646;
@@ -2089,7 +2107,7 @@ uint32_t manipulator_step(
         solve_square_now_4 = solve_square_now_4 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[8] = solve_square_now_4;
+    MANIPULATOR_SET(scratch_3[8], solve_square_now_4);
     solve_square_now_4 = scratch_4[6];
     if (MANIPULATOR_RARELY(solve_square_now_4 < -2147483646 || solve_square_now_4 > 2147483646)) {
         solve_square_now_4 = solve_square_now_4 < -2147483646 ? -2147483646 : 2147483646;
@@ -2099,13 +2117,13 @@ uint32_t manipulator_step(
         solve_square_now_4 = solve_square_now_4 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[9] = solve_square_now_4;
+    MANIPULATOR_SET(scratch_3[9], solve_square_now_4);
     solve_square_now_4 = scratch[14];
     if (MANIPULATOR_RARELY(solve_square_now_4 < -1073741823)) {
         solve_square_now_4 = -1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[10] = solve_square_now_4;
+    MANIPULATOR_SET(scratch_3[10], solve_square_now_4);
     solve_square_now_4 = scratch_4[7];
     if (MANIPULATOR_RARELY(solve_square_now_4 < -2147483646 || solve_square_now_4 > 2147483646)) {
         solve_square_now_4 = solve_square_now_4 < -2147483646 ? -2147483646 : 2147483646;
@@ -2115,7 +2133,7 @@ uint32_t manipulator_step(
         solve_square_now_4 = solve_square_now_4 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[11] = solve_square_now_4;
+    MANIPULATOR_SET(scratch_3[11], solve_square_now_4);
     solve_square_now_4 = scratch_4[8];
     if (MANIPULATOR_RARELY(solve_square_now_4 < -2147483646 || solve_square_now_4 > 2147483646)) {
         solve_square_now_4 = solve_square_now_4 < -2147483646 ? -2147483646 : 2147483646;
@@ -2125,7 +2143,7 @@ uint32_t manipulator_step(
         solve_square_now_4 = solve_square_now_4 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[12] = solve_square_now_4;
+    MANIPULATOR_SET(scratch_3[12], solve_square_now_4);
     solve_square_now_4 = scratch_4[9];
     if (MANIPULATOR_RARELY(solve_square_now_4 < -2147483646 || solve_square_now_4 > 2147483646)) {
         solve_square_now_4 = solve_square_now_4 < -2147483646 ? -2147483646 : 2147483646;
@@ -2135,13 +2153,13 @@ uint32_t manipulator_step(
         solve_square_now_4 = solve_square_now_4 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[13] = solve_square_now_4;
+    MANIPULATOR_SET(scratch_3[13], solve_square_now_4);
     solve_square_now_4 = scratch[15];
     if (MANIPULATOR_RARELY(solve_square_now_4 > 1073741823)) {
         solve_square_now_4 = 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[14] = solve_square_now_4;
+    MANIPULATOR_SET(scratch_3[14], solve_square_now_4);
     solve_square_now_4 = scratch_4[10];
     if (MANIPULATOR_RARELY(solve_square_now_4 < -2147483646 || solve_square_now_4 > 2147483646)) {
         solve_square_now_4 = solve_square_now_4 < -2147483646 ? -2147483646 : 2147483646;
@@ -2151,7 +2169,7 @@ uint32_t manipulator_step(
         solve_square_now_4 = solve_square_now_4 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[15] = solve_square_now_4;
+    MANIPULATOR_SET(scratch_3[15], solve_square_now_4);
     solve_square_now_4 = scratch_4[11];
     if (MANIPULATOR_RARELY(solve_square_now_4 < -2147483646 || solve_square_now_4 > 2147483646)) {
         solve_square_now_4 = solve_square_now_4 < -2147483646 ? -2147483646 : 2147483646;
@@ -2161,7 +2179,7 @@ uint32_t manipulator_step(
         solve_square_now_4 = solve_square_now_4 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[16] = solve_square_now_4;
+    MANIPULATOR_SET(scratch_3[16], solve_square_now_4);
     solve_square_now_4 = scratch_4[12];
     if (MANIPULATOR_RARELY(solve_square_now_4 < -2147483646 || solve_square_now_4 > 2147483646)) {
         solve_square_now_4 = solve_square_now_4 < -2147483646 ? -2147483646 : 2147483646;
@@ -2171,7 +2189,7 @@ uint32_t manipulator_step(
         solve_square_now_4 = solve_square_now_4 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[17] = solve_square_now_4;
+    MANIPULATOR_SET(scratch_3[17], solve_square_now_4);
     solve_square_now_4 = scratch_4[13];
     if (MANIPULATOR_RARELY(solve_square_now_4 < -2147483646 || solve_square_now_4 > 2147483646)) {
         solve_square_now_4 = solve_square_now_4 < -2147483646 ? -2147483646 : 2147483646;
@@ -2181,7 +2199,7 @@ uint32_t manipulator_step(
         solve_square_now_4 = solve_square_now_4 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[18] = solve_square_now_4;
+    MANIPULATOR_SET(scratch_3[18], solve_square_now_4);
     solve_square_now_4 = scratch_4[14];
     if (MANIPULATOR_RARELY(solve_square_now_4 < -2147483646 || solve_square_now_4 > 2147483646)) {
         solve_square_now_4 = solve_square_now_4 < -2147483646 ? -2147483646 : 2147483646;
@@ -2191,7 +2209,7 @@ uint32_t manipulator_step(
         solve_square_now_4 = solve_square_now_4 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[19] = solve_square_now_4;
+    MANIPULATOR_SET(scratch_3[19], solve_square_now_4);
     solve_square_now_4 = scratch_4[15];
     if (MANIPULATOR_RARELY(solve_square_now_4 < -2147483646 || solve_square_now_4 > 2147483646)) {
         solve_square_now_4 = solve_square_now_4 < -2147483646 ? -2147483646 : 2147483646;
@@ -2201,7 +2219,7 @@ uint32_t manipulator_step(
         solve_square_now_4 = solve_square_now_4 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[20] = solve_square_now_4;
+    MANIPULATOR_SET(scratch_3[20], solve_square_now_4);
     solve_square_now_4 = scratch_4[16];
     if (MANIPULATOR_RARELY(solve_square_now_4 < -2147483646 || solve_square_now_4 > 2147483646)) {
         solve_square_now_4 = solve_square_now_4 < -2147483646 ? -2147483646 : 2147483646;
@@ -2211,13 +2229,13 @@ uint32_t manipulator_step(
         solve_square_now_4 = solve_square_now_4 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[21] = solve_square_now_4;
+    MANIPULATOR_SET(scratch_3[21], solve_square_now_4);
     solve_square_now_4 = scratch[17];
     if (MANIPULATOR_RARELY(solve_square_now_4 < -1073741823)) {
         solve_square_now_4 = -1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[22] = solve_square_now_4;
+    MANIPULATOR_SET(scratch_3[22], solve_square_now_4);
     solve_square_now_4 = scratch_4[17];
     if (MANIPULATOR_RARELY(solve_square_now_4 < -2147483646 || solve_square_now_4 > 2147483646)) {
         solve_square_now_4 = solve_square_now_4 < -2147483646 ? -2147483646 : 2147483646;
@@ -2227,106 +2245,106 @@ uint32_t manipulator_step(
         solve_square_now_4 = solve_square_now_4 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[23] = solve_square_now_4;
+    MANIPULATOR_SET(scratch_3[23], solve_square_now_4);
 
     // [solve_square] 24 values: a * b / 2^shift, rounded. Proved values -16777216..16777216; scale
     // 2.1e-05..0.000404.
     uint64_t solve_square_now_5_wide = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_5_wide, scratch_3[0], scratch_2[0]);
     int32_t solve_square_now_5 = (int32_t)((int64_t)solve_square_now_5_wide >> 34);
-    scratch_4[0] = solve_square_now_5;
+    MANIPULATOR_SET(scratch_4[0], solve_square_now_5);
     uint64_t solve_square_now_5_wide_2 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_5_wide_2, scratch_3[1], scratch_2[1]);
     solve_square_now_5 = (int32_t)((int64_t)solve_square_now_5_wide_2 >> 34);
-    scratch_4[1] = solve_square_now_5;
+    MANIPULATOR_SET(scratch_4[1], solve_square_now_5);
     uint64_t solve_square_now_5_wide_3 = (uint64_t)2147483648;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_5_wide_3, scratch_3[2], scratch_2[2]);
     solve_square_now_5 = (int32_t)((int64_t)solve_square_now_5_wide_3 >> 32);
-    scratch_4[2] = solve_square_now_5;
+    MANIPULATOR_SET(scratch_4[2], solve_square_now_5);
     uint64_t solve_square_now_5_wide_4 = (uint64_t)17179869184;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_5_wide_4, scratch_3[3], scratch_2[3]);
     solve_square_now_5 = (int32_t)((int64_t)solve_square_now_5_wide_4 >> 35);
-    scratch_4[3] = solve_square_now_5;
+    MANIPULATOR_SET(scratch_4[3], solve_square_now_5);
     uint64_t solve_square_now_5_wide_5 = (uint64_t)2147483648;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_5_wide_5, scratch_3[4], scratch_2[4]);
     solve_square_now_5 = (int32_t)((int64_t)solve_square_now_5_wide_5 >> 32);
-    scratch_4[4] = solve_square_now_5;
+    MANIPULATOR_SET(scratch_4[4], solve_square_now_5);
     uint64_t solve_square_now_5_wide_6 = (uint64_t)68719476736;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_5_wide_6, scratch_3[5], scratch_2[5]);
     solve_square_now_5 = (int32_t)((int64_t)solve_square_now_5_wide_6 >> 37);
-    scratch_4[5] = solve_square_now_5;
+    MANIPULATOR_SET(scratch_4[5], solve_square_now_5);
     uint64_t solve_square_now_5_wide_7 = (uint64_t)4294967296;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_5_wide_7, scratch_3[6], scratch_2[6]);
     solve_square_now_5 = (int32_t)((int64_t)solve_square_now_5_wide_7 >> 33);
-    scratch_4[6] = solve_square_now_5;
+    MANIPULATOR_SET(scratch_4[6], solve_square_now_5);
     uint64_t solve_square_now_5_wide_8 = (uint64_t)17179869184;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_5_wide_8, scratch_3[7], scratch_2[7]);
     solve_square_now_5 = (int32_t)((int64_t)solve_square_now_5_wide_8 >> 35);
-    scratch_4[7] = solve_square_now_5;
+    MANIPULATOR_SET(scratch_4[7], solve_square_now_5);
     uint64_t solve_square_now_5_wide_9 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_5_wide_9, scratch_3[8], scratch_2[8]);
     solve_square_now_5 = (int32_t)((int64_t)solve_square_now_5_wide_9 >> 34);
-    scratch_4[8] = solve_square_now_5;
+    MANIPULATOR_SET(scratch_4[8], solve_square_now_5);
     uint64_t solve_square_now_5_wide_10 = (uint64_t)68719476736;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_5_wide_10, scratch_3[9], scratch_2[9]);
     solve_square_now_5 = (int32_t)((int64_t)solve_square_now_5_wide_10 >> 37);
-    scratch_4[9] = solve_square_now_5;
+    MANIPULATOR_SET(scratch_4[9], solve_square_now_5);
     uint64_t solve_square_now_5_wide_11 = (uint64_t)2147483648;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_5_wide_11, scratch_3[10], scratch_2[10]);
     solve_square_now_5 = (int32_t)((int64_t)solve_square_now_5_wide_11 >> 32);
-    scratch_4[10] = solve_square_now_5;
+    MANIPULATOR_SET(scratch_4[10], solve_square_now_5);
     uint64_t solve_square_now_5_wide_12 = (uint64_t)17179869184;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_5_wide_12, scratch_3[11], scratch_2[11]);
     solve_square_now_5 = (int32_t)((int64_t)solve_square_now_5_wide_12 >> 35);
-    scratch_4[11] = solve_square_now_5;
+    MANIPULATOR_SET(scratch_4[11], solve_square_now_5);
     uint64_t solve_square_now_5_wide_13 = (uint64_t)17179869184;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_5_wide_13, scratch_3[12], scratch_2[12]);
     solve_square_now_5 = (int32_t)((int64_t)solve_square_now_5_wide_13 >> 35);
-    scratch_4[12] = solve_square_now_5;
+    MANIPULATOR_SET(scratch_4[12], solve_square_now_5);
     uint64_t solve_square_now_5_wide_14 = (uint64_t)17179869184;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_5_wide_14, scratch_3[13], scratch_2[13]);
     solve_square_now_5 = (int32_t)((int64_t)solve_square_now_5_wide_14 >> 35);
-    scratch_4[13] = solve_square_now_5;
+    MANIPULATOR_SET(scratch_4[13], solve_square_now_5);
     uint64_t solve_square_now_5_wide_15 = (uint64_t)2147483648;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_5_wide_15, scratch_3[14], scratch_2[14]);
     solve_square_now_5 = (int32_t)((int64_t)solve_square_now_5_wide_15 >> 32);
-    scratch_4[14] = solve_square_now_5;
+    MANIPULATOR_SET(scratch_4[14], solve_square_now_5);
     uint64_t solve_square_now_5_wide_16 = (uint64_t)17179869184;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_5_wide_16, scratch_3[15], scratch_2[15]);
     solve_square_now_5 = (int32_t)((int64_t)solve_square_now_5_wide_16 >> 35);
-    scratch_4[15] = solve_square_now_5;
+    MANIPULATOR_SET(scratch_4[15], solve_square_now_5);
     uint64_t solve_square_now_5_wide_17 = (uint64_t)17179869184;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_5_wide_17, scratch_3[16], scratch_2[16]);
     solve_square_now_5 = (int32_t)((int64_t)solve_square_now_5_wide_17 >> 35);
-    scratch_4[16] = solve_square_now_5;
+    MANIPULATOR_SET(scratch_4[16], solve_square_now_5);
     uint64_t solve_square_now_5_wide_18 = (uint64_t)17179869184;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_5_wide_18, scratch_3[17], scratch_2[17]);
     solve_square_now_5 = (int32_t)((int64_t)solve_square_now_5_wide_18 >> 35);
-    scratch_4[17] = solve_square_now_5;
+    MANIPULATOR_SET(scratch_4[17], solve_square_now_5);
     uint64_t solve_square_now_5_wide_19 = (uint64_t)4294967296;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_5_wide_19, scratch_3[18], scratch_2[18]);
     solve_square_now_5 = (int32_t)((int64_t)solve_square_now_5_wide_19 >> 33);
-    scratch_4[18] = solve_square_now_5;
+    MANIPULATOR_SET(scratch_4[18], solve_square_now_5);
     uint64_t solve_square_now_5_wide_20 = (uint64_t)17179869184;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_5_wide_20, scratch_3[19], scratch_2[19]);
     solve_square_now_5 = (int32_t)((int64_t)solve_square_now_5_wide_20 >> 35);
-    scratch_4[19] = solve_square_now_5;
+    MANIPULATOR_SET(scratch_4[19], solve_square_now_5);
     uint64_t solve_square_now_5_wide_21 = (uint64_t)17179869184;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_5_wide_21, scratch_3[20], scratch_2[20]);
     solve_square_now_5 = (int32_t)((int64_t)solve_square_now_5_wide_21 >> 35);
-    scratch_4[20] = solve_square_now_5;
+    MANIPULATOR_SET(scratch_4[20], solve_square_now_5);
     uint64_t solve_square_now_5_wide_22 = (uint64_t)17179869184;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_5_wide_22, scratch_3[21], scratch_2[21]);
     solve_square_now_5 = (int32_t)((int64_t)solve_square_now_5_wide_22 >> 35);
-    scratch_4[21] = solve_square_now_5;
+    MANIPULATOR_SET(scratch_4[21], solve_square_now_5);
     uint64_t solve_square_now_5_wide_23 = (uint64_t)2147483648;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_5_wide_23, scratch_3[22], scratch_2[22]);
     solve_square_now_5 = (int32_t)((int64_t)solve_square_now_5_wide_23 >> 32);
-    scratch_4[22] = solve_square_now_5;
+    MANIPULATOR_SET(scratch_4[22], solve_square_now_5);
     uint64_t solve_square_now_5_wide_24 = (uint64_t)17179869184;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_5_wide_24, scratch_3[23], scratch_2[23]);
     solve_square_now_5 = (int32_t)((int64_t)solve_square_now_5_wide_24 >> 35);
-    scratch_4[23] = solve_square_now_5;
+    MANIPULATOR_SET(scratch_4[23], solve_square_now_5);
 
     // [solve_square] 6 values: (bias + 4 terms of weight * x) / 2^shift in 64 bits, rounded, then
     // flagged clamp, then 1 if below 0, else 0. Proved values 0..1; scale 1.
@@ -2443,122 +2461,122 @@ uint32_t manipulator_step(
     if (solve_square_0_9 != 0) {
         solve_square_now_6 = 0;
     }
-    scratch_2[0] = solve_square_now_6;
+    MANIPULATOR_SET(scratch_2[0], solve_square_now_6);
     solve_square_now_6 = scratch[1];
     if (solve_square_1_9 != 0) {
         solve_square_now_6 = 0;
     }
-    scratch_2[1] = solve_square_now_6;
+    MANIPULATOR_SET(scratch_2[1], solve_square_now_6);
     solve_square_now_6 = scratch[2];
     if (solve_square_2_9 != 0) {
         solve_square_now_6 = 0;
     }
-    scratch_2[2] = solve_square_now_6;
+    MANIPULATOR_SET(scratch_2[2], solve_square_now_6);
     solve_square_now_6 = scratch[3];
     if (solve_square_3_5 != 0) {
         solve_square_now_6 = 0;
     }
-    scratch_2[3] = solve_square_now_6;
+    MANIPULATOR_SET(scratch_2[3], solve_square_now_6);
     solve_square_now_6 = scratch[4];
     if (solve_square_4_5 != 0) {
         solve_square_now_6 = 0;
     }
-    scratch_2[4] = solve_square_now_6;
+    MANIPULATOR_SET(scratch_2[4], solve_square_now_6);
     solve_square_now_6 = scratch[5];
     if (solve_square_5_5 != 0) {
         solve_square_now_6 = 0;
     }
-    scratch_2[5] = solve_square_now_6;
+    MANIPULATOR_SET(scratch_2[5], solve_square_now_6);
     solve_square_now_6 = scratch[6];
     if (solve_square_0_9 != 0) {
         solve_square_now_6 = 0;
     }
-    scratch_2[6] = solve_square_now_6;
+    MANIPULATOR_SET(scratch_2[6], solve_square_now_6);
     solve_square_now_6 = scratch[7];
     if (solve_square_1_9 != 0) {
         solve_square_now_6 = 0;
     }
-    scratch_2[7] = solve_square_now_6;
+    MANIPULATOR_SET(scratch_2[7], solve_square_now_6);
     solve_square_now_6 = scratch[8];
     if (solve_square_2_9 != 0) {
         solve_square_now_6 = 0;
     }
-    scratch_2[8] = solve_square_now_6;
+    MANIPULATOR_SET(scratch_2[8], solve_square_now_6);
     solve_square_now_6 = scratch[9];
     if (solve_square_3_5 != 0) {
         solve_square_now_6 = 0;
     }
-    scratch_2[9] = solve_square_now_6;
+    MANIPULATOR_SET(scratch_2[9], solve_square_now_6);
     solve_square_now_6 = scratch[10];
     if (solve_square_4_5 != 0) {
         solve_square_now_6 = 0;
     }
-    scratch_2[10] = solve_square_now_6;
+    MANIPULATOR_SET(scratch_2[10], solve_square_now_6);
     solve_square_now_6 = scratch[11];
     if (solve_square_5_5 != 0) {
         solve_square_now_6 = 0;
     }
-    scratch_2[11] = solve_square_now_6;
+    MANIPULATOR_SET(scratch_2[11], solve_square_now_6);
     solve_square_now_6 = scratch[12];
     if (solve_square_0_9 != 0) {
         solve_square_now_6 = 0;
     }
-    scratch_2[12] = solve_square_now_6;
+    MANIPULATOR_SET(scratch_2[12], solve_square_now_6);
     solve_square_now_6 = scratch[13];
     if (solve_square_1_9 != 0) {
         solve_square_now_6 = 0;
     }
-    scratch_2[13] = solve_square_now_6;
+    MANIPULATOR_SET(scratch_2[13], solve_square_now_6);
     solve_square_now_6 = scratch[14];
     if (solve_square_2_9 != 0) {
         solve_square_now_6 = 0;
     }
-    scratch_2[14] = solve_square_now_6;
+    MANIPULATOR_SET(scratch_2[14], solve_square_now_6);
     solve_square_now_6 = scratch[15];
     if (solve_square_3_5 != 0) {
         solve_square_now_6 = 0;
     }
-    scratch_2[15] = solve_square_now_6;
+    MANIPULATOR_SET(scratch_2[15], solve_square_now_6);
     solve_square_now_6 = scratch[16];
     if (solve_square_4_5 != 0) {
         solve_square_now_6 = 0;
     }
-    scratch_2[16] = solve_square_now_6;
+    MANIPULATOR_SET(scratch_2[16], solve_square_now_6);
     solve_square_now_6 = scratch[17];
     if (solve_square_5_5 != 0) {
         solve_square_now_6 = 0;
     }
-    scratch_2[17] = solve_square_now_6;
+    MANIPULATOR_SET(scratch_2[17], solve_square_now_6);
     solve_square_now_6 = scratch[18];
     if (solve_square_0_9 != 0) {
         solve_square_now_6 = 0;
     }
-    scratch_2[18] = solve_square_now_6;
+    MANIPULATOR_SET(scratch_2[18], solve_square_now_6);
     solve_square_now_6 = scratch[19];
     if (solve_square_1_9 != 0) {
         solve_square_now_6 = 0;
     }
-    scratch_2[19] = solve_square_now_6;
+    MANIPULATOR_SET(scratch_2[19], solve_square_now_6);
     solve_square_now_6 = scratch[20];
     if (solve_square_2_9 != 0) {
         solve_square_now_6 = 0;
     }
-    scratch_2[20] = solve_square_now_6;
+    MANIPULATOR_SET(scratch_2[20], solve_square_now_6);
     solve_square_now_6 = scratch[21];
     if (solve_square_3_5 != 0) {
         solve_square_now_6 = 0;
     }
-    scratch_2[21] = solve_square_now_6;
+    MANIPULATOR_SET(scratch_2[21], solve_square_now_6);
     solve_square_now_6 = scratch[22];
     if (solve_square_4_5 != 0) {
         solve_square_now_6 = 0;
     }
-    scratch_2[22] = solve_square_now_6;
+    MANIPULATOR_SET(scratch_2[22], solve_square_now_6);
     solve_square_now_6 = scratch[23];
     if (solve_square_5_5 != 0) {
         solve_square_now_6 = 0;
     }
-    scratch_2[23] = solve_square_now_6;
+    MANIPULATOR_SET(scratch_2[23], solve_square_now_6);
 
     // [solve_share] 4 values: bias + weight * x. Proved values -268435456..268435456; scale
     // 2.98e-08..1.19e-07.
@@ -2788,7 +2806,7 @@ uint32_t manipulator_step(
         solve_overlap_now = solve_overlap_now < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[1] = solve_overlap_now;
+    MANIPULATOR_SET(scratch[1], solve_overlap_now);
     solve_overlap_now = solve_overlap_1;
     if (MANIPULATOR_RARELY(solve_overlap_now < -2147483646 || solve_overlap_now > 2147483646)) {
         solve_overlap_now = solve_overlap_now < -2147483646 ? -2147483646 : 2147483646;
@@ -2798,7 +2816,7 @@ uint32_t manipulator_step(
         solve_overlap_now = solve_overlap_now < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[2] = solve_overlap_now;
+    MANIPULATOR_SET(scratch[2], solve_overlap_now);
     solve_overlap_now = solve_overlap_2;
     if (MANIPULATOR_RARELY(solve_overlap_now < -2147483646 || solve_overlap_now > 2147483646)) {
         solve_overlap_now = solve_overlap_now < -2147483646 ? -2147483646 : 2147483646;
@@ -2808,7 +2826,7 @@ uint32_t manipulator_step(
         solve_overlap_now = solve_overlap_now < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[3] = solve_overlap_now;
+    MANIPULATOR_SET(scratch[3], solve_overlap_now);
     solve_overlap_now = solve_overlap_3;
     if (MANIPULATOR_RARELY(solve_overlap_now < -2147483646 || solve_overlap_now > 2147483646)) {
         solve_overlap_now = solve_overlap_now < -2147483646 ? -2147483646 : 2147483646;
@@ -2818,7 +2836,7 @@ uint32_t manipulator_step(
         solve_overlap_now = solve_overlap_now < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[4] = solve_overlap_now;
+    MANIPULATOR_SET(scratch[4], solve_overlap_now);
     solve_overlap_now = solve_overlap_4;
     if (MANIPULATOR_RARELY(solve_overlap_now < -2147483646 || solve_overlap_now > 2147483646)) {
         solve_overlap_now = solve_overlap_now < -2147483646 ? -2147483646 : 2147483646;
@@ -2828,13 +2846,13 @@ uint32_t manipulator_step(
         solve_overlap_now = solve_overlap_now < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[5] = solve_overlap_now;
+    MANIPULATOR_SET(scratch[5], solve_overlap_now);
     solve_overlap_now = scratch_2[12];
     if (MANIPULATOR_RARELY(solve_overlap_now > 1073741823)) {
         solve_overlap_now = 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[6] = solve_overlap_now;
+    MANIPULATOR_SET(scratch[6], solve_overlap_now);
     solve_overlap_now = solve_overlap_5;
     if (MANIPULATOR_RARELY(solve_overlap_now < -2147483646 || solve_overlap_now > 2147483646)) {
         solve_overlap_now = solve_overlap_now < -2147483646 ? -2147483646 : 2147483646;
@@ -2844,19 +2862,19 @@ uint32_t manipulator_step(
         solve_overlap_now = solve_overlap_now < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[7] = solve_overlap_now;
+    MANIPULATOR_SET(scratch[7], solve_overlap_now);
     solve_overlap_now = scratch_2[14];
     if (MANIPULATOR_RARELY(solve_overlap_now < -1073741823)) {
         solve_overlap_now = -1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[8] = solve_overlap_now;
+    MANIPULATOR_SET(scratch[8], solve_overlap_now);
     solve_overlap_now = scratch_2[15];
     if (MANIPULATOR_RARELY(solve_overlap_now > 1073741823)) {
         solve_overlap_now = 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[9] = solve_overlap_now;
+    MANIPULATOR_SET(scratch[9], solve_overlap_now);
     solve_overlap_now = solve_overlap_6;
     if (MANIPULATOR_RARELY(solve_overlap_now < -2147483646 || solve_overlap_now > 2147483646)) {
         solve_overlap_now = solve_overlap_now < -2147483646 ? -2147483646 : 2147483646;
@@ -2866,13 +2884,13 @@ uint32_t manipulator_step(
         solve_overlap_now = solve_overlap_now < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[10] = solve_overlap_now;
+    MANIPULATOR_SET(scratch[10], solve_overlap_now);
     solve_overlap_now = scratch_2[17];
     if (MANIPULATOR_RARELY(solve_overlap_now < -1073741823)) {
         solve_overlap_now = -1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[11] = solve_overlap_now;
+    MANIPULATOR_SET(scratch[11], solve_overlap_now);
     solve_overlap_now = solve_overlap_7;
     if (MANIPULATOR_RARELY(solve_overlap_now < -2147483646 || solve_overlap_now > 2147483646)) {
         solve_overlap_now = solve_overlap_now < -2147483646 ? -2147483646 : 2147483646;
@@ -2882,7 +2900,7 @@ uint32_t manipulator_step(
         solve_overlap_now = solve_overlap_now < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[12] = solve_overlap_now;
+    MANIPULATOR_SET(scratch[12], solve_overlap_now);
     solve_overlap_now = solve_overlap_8;
     if (MANIPULATOR_RARELY(solve_overlap_now < -2147483646 || solve_overlap_now > 2147483646)) {
         solve_overlap_now = solve_overlap_now < -2147483646 ? -2147483646 : 2147483646;
@@ -2892,7 +2910,7 @@ uint32_t manipulator_step(
         solve_overlap_now = solve_overlap_now < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[13] = solve_overlap_now;
+    MANIPULATOR_SET(scratch[13], solve_overlap_now);
     solve_overlap_now = solve_overlap_9;
     if (MANIPULATOR_RARELY(solve_overlap_now < -2147483646 || solve_overlap_now > 2147483646)) {
         solve_overlap_now = solve_overlap_now < -2147483646 ? -2147483646 : 2147483646;
@@ -2902,7 +2920,7 @@ uint32_t manipulator_step(
         solve_overlap_now = solve_overlap_now < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[14] = solve_overlap_now;
+    MANIPULATOR_SET(scratch[14], solve_overlap_now);
     solve_overlap_now = solve_overlap_10;
     if (MANIPULATOR_RARELY(solve_overlap_now < -2147483646 || solve_overlap_now > 2147483646)) {
         solve_overlap_now = solve_overlap_now < -2147483646 ? -2147483646 : 2147483646;
@@ -2912,7 +2930,7 @@ uint32_t manipulator_step(
         solve_overlap_now = solve_overlap_now < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[15] = solve_overlap_now;
+    MANIPULATOR_SET(scratch[15], solve_overlap_now);
     solve_overlap_now = solve_overlap_11;
     if (MANIPULATOR_RARELY(solve_overlap_now < -2147483646 || solve_overlap_now > 2147483646)) {
         solve_overlap_now = solve_overlap_now < -2147483646 ? -2147483646 : 2147483646;
@@ -2922,7 +2940,7 @@ uint32_t manipulator_step(
         solve_overlap_now = solve_overlap_now < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[16] = solve_overlap_now;
+    MANIPULATOR_SET(scratch[16], solve_overlap_now);
     solve_overlap_now = solve_overlap_12;
     if (MANIPULATOR_RARELY(solve_overlap_now < -2147483646 || solve_overlap_now > 2147483646)) {
         solve_overlap_now = solve_overlap_now < -2147483646 ? -2147483646 : 2147483646;
@@ -2932,7 +2950,7 @@ uint32_t manipulator_step(
         solve_overlap_now = solve_overlap_now < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[17] = solve_overlap_now;
+    MANIPULATOR_SET(scratch[17], solve_overlap_now);
 
     // [solve_overlap] 15 values: (bias + weight * x) / 2^shift in 64 bits, rounded. Proved values
     // -2147483647..2147483647; scale 3.7e-08..6.69e-08.
@@ -2993,13 +3011,13 @@ uint32_t manipulator_step(
         solve_overlap_now_2 = solve_overlap_now_2 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[0] = solve_overlap_now_2;
+    MANIPULATOR_SET(scratch_3[0], solve_overlap_now_2);
     solve_overlap_now_2 = scratch_2[1];
     if (MANIPULATOR_RARELY(solve_overlap_now_2 > 1073741823)) {
         solve_overlap_now_2 = 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[1] = solve_overlap_now_2;
+    MANIPULATOR_SET(scratch_3[1], solve_overlap_now_2);
     solve_overlap_now_2 = solve_overlap_1_2;
     if (MANIPULATOR_RARELY(solve_overlap_now_2 < -2147483646 || solve_overlap_now_2 > 2147483646)) {
         solve_overlap_now_2 = solve_overlap_now_2 < -2147483646 ? -2147483646 : 2147483646;
@@ -3009,7 +3027,7 @@ uint32_t manipulator_step(
         solve_overlap_now_2 = solve_overlap_now_2 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[2] = solve_overlap_now_2;
+    MANIPULATOR_SET(scratch_3[2], solve_overlap_now_2);
     solve_overlap_now_2 = solve_overlap_2_2;
     if (MANIPULATOR_RARELY(solve_overlap_now_2 < -2147483646 || solve_overlap_now_2 > 2147483646)) {
         solve_overlap_now_2 = solve_overlap_now_2 < -2147483646 ? -2147483646 : 2147483646;
@@ -3019,7 +3037,7 @@ uint32_t manipulator_step(
         solve_overlap_now_2 = solve_overlap_now_2 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[3] = solve_overlap_now_2;
+    MANIPULATOR_SET(scratch_3[3], solve_overlap_now_2);
     solve_overlap_now_2 = solve_overlap_3_2;
     if (MANIPULATOR_RARELY(solve_overlap_now_2 < -2147483646 || solve_overlap_now_2 > 2147483646)) {
         solve_overlap_now_2 = solve_overlap_now_2 < -2147483646 ? -2147483646 : 2147483646;
@@ -3029,7 +3047,7 @@ uint32_t manipulator_step(
         solve_overlap_now_2 = solve_overlap_now_2 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[4] = solve_overlap_now_2;
+    MANIPULATOR_SET(scratch_3[4], solve_overlap_now_2);
     solve_overlap_now_2 = solve_overlap_4_2;
     if (MANIPULATOR_RARELY(solve_overlap_now_2 < -2147483646 || solve_overlap_now_2 > 2147483646)) {
         solve_overlap_now_2 = solve_overlap_now_2 < -2147483646 ? -2147483646 : 2147483646;
@@ -3039,7 +3057,7 @@ uint32_t manipulator_step(
         solve_overlap_now_2 = solve_overlap_now_2 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[5] = solve_overlap_now_2;
+    MANIPULATOR_SET(scratch_3[5], solve_overlap_now_2);
     solve_overlap_now_2 = solve_overlap_5_2;
     if (MANIPULATOR_RARELY(solve_overlap_now_2 < -2147483646 || solve_overlap_now_2 > 2147483646)) {
         solve_overlap_now_2 = solve_overlap_now_2 < -2147483646 ? -2147483646 : 2147483646;
@@ -3049,13 +3067,13 @@ uint32_t manipulator_step(
         solve_overlap_now_2 = solve_overlap_now_2 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[6] = solve_overlap_now_2;
+    MANIPULATOR_SET(scratch_3[6], solve_overlap_now_2);
     solve_overlap_now_2 = scratch_2[1];
     if (MANIPULATOR_RARELY(solve_overlap_now_2 > 1073741823)) {
         solve_overlap_now_2 = 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[7] = solve_overlap_now_2;
+    MANIPULATOR_SET(scratch_3[7], solve_overlap_now_2);
     solve_overlap_now_2 = solve_overlap_6_2;
     if (MANIPULATOR_RARELY(solve_overlap_now_2 < -2147483646 || solve_overlap_now_2 > 2147483646)) {
         solve_overlap_now_2 = solve_overlap_now_2 < -2147483646 ? -2147483646 : 2147483646;
@@ -3065,7 +3083,7 @@ uint32_t manipulator_step(
         solve_overlap_now_2 = solve_overlap_now_2 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[8] = solve_overlap_now_2;
+    MANIPULATOR_SET(scratch_3[8], solve_overlap_now_2);
     solve_overlap_now_2 = solve_overlap_7_2;
     if (MANIPULATOR_RARELY(solve_overlap_now_2 < -2147483646 || solve_overlap_now_2 > 2147483646)) {
         solve_overlap_now_2 = solve_overlap_now_2 < -2147483646 ? -2147483646 : 2147483646;
@@ -3075,7 +3093,7 @@ uint32_t manipulator_step(
         solve_overlap_now_2 = solve_overlap_now_2 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[9] = solve_overlap_now_2;
+    MANIPULATOR_SET(scratch_3[9], solve_overlap_now_2);
     solve_overlap_now_2 = solve_overlap_8_2;
     if (MANIPULATOR_RARELY(solve_overlap_now_2 < -2147483646 || solve_overlap_now_2 > 2147483646)) {
         solve_overlap_now_2 = solve_overlap_now_2 < -2147483646 ? -2147483646 : 2147483646;
@@ -3085,7 +3103,7 @@ uint32_t manipulator_step(
         solve_overlap_now_2 = solve_overlap_now_2 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[10] = solve_overlap_now_2;
+    MANIPULATOR_SET(scratch_3[10], solve_overlap_now_2);
     solve_overlap_now_2 = solve_overlap_9_2;
     if (MANIPULATOR_RARELY(solve_overlap_now_2 < -2147483646 || solve_overlap_now_2 > 2147483646)) {
         solve_overlap_now_2 = solve_overlap_now_2 < -2147483646 ? -2147483646 : 2147483646;
@@ -3095,7 +3113,7 @@ uint32_t manipulator_step(
         solve_overlap_now_2 = solve_overlap_now_2 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[11] = solve_overlap_now_2;
+    MANIPULATOR_SET(scratch_3[11], solve_overlap_now_2);
     solve_overlap_now_2 = solve_overlap_10_2;
     if (MANIPULATOR_RARELY(solve_overlap_now_2 < -2147483646 || solve_overlap_now_2 > 2147483646)) {
         solve_overlap_now_2 = solve_overlap_now_2 < -2147483646 ? -2147483646 : 2147483646;
@@ -3105,13 +3123,13 @@ uint32_t manipulator_step(
         solve_overlap_now_2 = solve_overlap_now_2 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[12] = solve_overlap_now_2;
+    MANIPULATOR_SET(scratch_3[12], solve_overlap_now_2);
     solve_overlap_now_2 = scratch_2[1];
     if (MANIPULATOR_RARELY(solve_overlap_now_2 > 1073741823)) {
         solve_overlap_now_2 = 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[13] = solve_overlap_now_2;
+    MANIPULATOR_SET(scratch_3[13], solve_overlap_now_2);
     solve_overlap_now_2 = solve_overlap_11_2;
     if (MANIPULATOR_RARELY(solve_overlap_now_2 < -2147483646 || solve_overlap_now_2 > 2147483646)) {
         solve_overlap_now_2 = solve_overlap_now_2 < -2147483646 ? -2147483646 : 2147483646;
@@ -3121,7 +3139,7 @@ uint32_t manipulator_step(
         solve_overlap_now_2 = solve_overlap_now_2 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[14] = solve_overlap_now_2;
+    MANIPULATOR_SET(scratch_3[14], solve_overlap_now_2);
     solve_overlap_now_2 = solve_overlap_12_2;
     if (MANIPULATOR_RARELY(solve_overlap_now_2 < -2147483646 || solve_overlap_now_2 > 2147483646)) {
         solve_overlap_now_2 = solve_overlap_now_2 < -2147483646 ? -2147483646 : 2147483646;
@@ -3131,7 +3149,7 @@ uint32_t manipulator_step(
         solve_overlap_now_2 = solve_overlap_now_2 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[15] = solve_overlap_now_2;
+    MANIPULATOR_SET(scratch_3[15], solve_overlap_now_2);
     solve_overlap_now_2 = solve_overlap_13;
     if (MANIPULATOR_RARELY(solve_overlap_now_2 < -2147483646 || solve_overlap_now_2 > 2147483646)) {
         solve_overlap_now_2 = solve_overlap_now_2 < -2147483646 ? -2147483646 : 2147483646;
@@ -3141,7 +3159,7 @@ uint32_t manipulator_step(
         solve_overlap_now_2 = solve_overlap_now_2 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[16] = solve_overlap_now_2;
+    MANIPULATOR_SET(scratch_3[16], solve_overlap_now_2);
     solve_overlap_now_2 = solve_overlap_14;
     if (MANIPULATOR_RARELY(solve_overlap_now_2 < -2147483646 || solve_overlap_now_2 > 2147483646)) {
         solve_overlap_now_2 = solve_overlap_now_2 < -2147483646 ? -2147483646 : 2147483646;
@@ -3151,82 +3169,82 @@ uint32_t manipulator_step(
         solve_overlap_now_2 = solve_overlap_now_2 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[17] = solve_overlap_now_2;
+    MANIPULATOR_SET(scratch_3[17], solve_overlap_now_2);
 
     // [solve_overlap] 18 values: a * b / 2^shift, rounded. Proved values -264250991..264250991;
     // scale 5.3e-05..0.000404.
     uint64_t solve_overlap_now_3_wide = (uint64_t)2147483648;
     MANIPULATOR_ADD_PRODUCT(solve_overlap_now_3_wide, scratch_3[0], scratch[0]);
     int32_t solve_overlap_now_3 = (int32_t)((int64_t)solve_overlap_now_3_wide >> 32);
-    scratch_4[0] = solve_overlap_now_3;
+    MANIPULATOR_SET(scratch_4[0], solve_overlap_now_3);
     uint64_t solve_overlap_now_3_wide_2 = (uint64_t)4294967296;
     MANIPULATOR_ADD_PRODUCT(solve_overlap_now_3_wide_2, scratch[1], scratch_3[1]);
     solve_overlap_now_3 = (int32_t)((int64_t)solve_overlap_now_3_wide_2 >> 33);
-    scratch_4[1] = solve_overlap_now_3;
+    MANIPULATOR_SET(scratch_4[1], solve_overlap_now_3);
     uint64_t solve_overlap_now_3_wide_3 = (uint64_t)17179869184;
     MANIPULATOR_ADD_PRODUCT(solve_overlap_now_3_wide_3, scratch[2], scratch_3[2]);
     solve_overlap_now_3 = (int32_t)((int64_t)solve_overlap_now_3_wide_3 >> 35);
-    scratch_4[2] = solve_overlap_now_3;
+    MANIPULATOR_SET(scratch_4[2], solve_overlap_now_3);
     uint64_t solve_overlap_now_3_wide_4 = (uint64_t)17179869184;
     MANIPULATOR_ADD_PRODUCT(solve_overlap_now_3_wide_4, scratch[3], scratch_3[3]);
     solve_overlap_now_3 = (int32_t)((int64_t)solve_overlap_now_3_wide_4 >> 35);
-    scratch_4[3] = solve_overlap_now_3;
+    MANIPULATOR_SET(scratch_4[3], solve_overlap_now_3);
     uint64_t solve_overlap_now_3_wide_5 = (uint64_t)17179869184;
     MANIPULATOR_ADD_PRODUCT(solve_overlap_now_3_wide_5, scratch[4], scratch_3[4]);
     solve_overlap_now_3 = (int32_t)((int64_t)solve_overlap_now_3_wide_5 >> 35);
-    scratch_4[4] = solve_overlap_now_3;
+    MANIPULATOR_SET(scratch_4[4], solve_overlap_now_3);
     uint64_t solve_overlap_now_3_wide_6 = (uint64_t)17179869184;
     MANIPULATOR_ADD_PRODUCT(solve_overlap_now_3_wide_6, scratch[5], scratch_3[5]);
     solve_overlap_now_3 = (int32_t)((int64_t)solve_overlap_now_3_wide_6 >> 35);
-    scratch_4[5] = solve_overlap_now_3;
+    MANIPULATOR_SET(scratch_4[5], solve_overlap_now_3);
     uint64_t solve_overlap_now_3_wide_7 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(solve_overlap_now_3_wide_7, scratch[6], scratch_3[6]);
     solve_overlap_now_3 = (int32_t)((int64_t)solve_overlap_now_3_wide_7 >> 34);
-    scratch_4[6] = solve_overlap_now_3;
+    MANIPULATOR_SET(scratch_4[6], solve_overlap_now_3);
     uint64_t solve_overlap_now_3_wide_8 = (uint64_t)4294967296;
     MANIPULATOR_ADD_PRODUCT(solve_overlap_now_3_wide_8, scratch[7], scratch_3[7]);
     solve_overlap_now_3 = (int32_t)((int64_t)solve_overlap_now_3_wide_8 >> 33);
-    scratch_4[7] = solve_overlap_now_3;
+    MANIPULATOR_SET(scratch_4[7], solve_overlap_now_3);
     uint64_t solve_overlap_now_3_wide_9 = (uint64_t)8589934592;
     MANIPULATOR_ADD_PRODUCT(solve_overlap_now_3_wide_9, scratch[8], scratch_3[8]);
     solve_overlap_now_3 = (int32_t)((int64_t)solve_overlap_now_3_wide_9 >> 34);
-    scratch_4[8] = solve_overlap_now_3;
+    MANIPULATOR_SET(scratch_4[8], solve_overlap_now_3);
     uint64_t solve_overlap_now_3_wide_10 = (uint64_t)4294967296;
     MANIPULATOR_ADD_PRODUCT(solve_overlap_now_3_wide_10, scratch[9], scratch_3[9]);
     solve_overlap_now_3 = (int32_t)((int64_t)solve_overlap_now_3_wide_10 >> 33);
-    scratch_4[9] = solve_overlap_now_3;
+    MANIPULATOR_SET(scratch_4[9], solve_overlap_now_3);
     uint64_t solve_overlap_now_3_wide_11 = (uint64_t)17179869184;
     MANIPULATOR_ADD_PRODUCT(solve_overlap_now_3_wide_11, scratch[10], scratch_3[10]);
     solve_overlap_now_3 = (int32_t)((int64_t)solve_overlap_now_3_wide_11 >> 35);
-    scratch_4[10] = solve_overlap_now_3;
+    MANIPULATOR_SET(scratch_4[10], solve_overlap_now_3);
     uint64_t solve_overlap_now_3_wide_12 = (uint64_t)4294967296;
     MANIPULATOR_ADD_PRODUCT(solve_overlap_now_3_wide_12, scratch[11], scratch_3[11]);
     solve_overlap_now_3 = (int32_t)((int64_t)solve_overlap_now_3_wide_12 >> 33);
-    scratch_4[11] = solve_overlap_now_3;
+    MANIPULATOR_SET(scratch_4[11], solve_overlap_now_3);
     uint64_t solve_overlap_now_3_wide_13 = (uint64_t)17179869184;
     MANIPULATOR_ADD_PRODUCT(solve_overlap_now_3_wide_13, scratch[12], scratch_3[12]);
     solve_overlap_now_3 = (int32_t)((int64_t)solve_overlap_now_3_wide_13 >> 35);
-    scratch_4[12] = solve_overlap_now_3;
+    MANIPULATOR_SET(scratch_4[12], solve_overlap_now_3);
     uint64_t solve_overlap_now_3_wide_14 = (uint64_t)4294967296;
     MANIPULATOR_ADD_PRODUCT(solve_overlap_now_3_wide_14, scratch[13], scratch_3[13]);
     solve_overlap_now_3 = (int32_t)((int64_t)solve_overlap_now_3_wide_14 >> 33);
-    scratch_4[13] = solve_overlap_now_3;
+    MANIPULATOR_SET(scratch_4[13], solve_overlap_now_3);
     uint64_t solve_overlap_now_3_wide_15 = (uint64_t)17179869184;
     MANIPULATOR_ADD_PRODUCT(solve_overlap_now_3_wide_15, scratch[14], scratch_3[14]);
     solve_overlap_now_3 = (int32_t)((int64_t)solve_overlap_now_3_wide_15 >> 35);
-    scratch_4[14] = solve_overlap_now_3;
+    MANIPULATOR_SET(scratch_4[14], solve_overlap_now_3);
     uint64_t solve_overlap_now_3_wide_16 = (uint64_t)17179869184;
     MANIPULATOR_ADD_PRODUCT(solve_overlap_now_3_wide_16, scratch[15], scratch_3[15]);
     solve_overlap_now_3 = (int32_t)((int64_t)solve_overlap_now_3_wide_16 >> 35);
-    scratch_4[15] = solve_overlap_now_3;
+    MANIPULATOR_SET(scratch_4[15], solve_overlap_now_3);
     uint64_t solve_overlap_now_3_wide_17 = (uint64_t)17179869184;
     MANIPULATOR_ADD_PRODUCT(solve_overlap_now_3_wide_17, scratch[16], scratch_3[16]);
     solve_overlap_now_3 = (int32_t)((int64_t)solve_overlap_now_3_wide_17 >> 35);
-    scratch_4[16] = solve_overlap_now_3;
+    MANIPULATOR_SET(scratch_4[16], solve_overlap_now_3);
     uint64_t solve_overlap_now_3_wide_18 = (uint64_t)17179869184;
     MANIPULATOR_ADD_PRODUCT(solve_overlap_now_3_wide_18, scratch[17], scratch_3[17]);
     solve_overlap_now_3 = (int32_t)((int64_t)solve_overlap_now_3_wide_18 >> 35);
-    scratch_4[17] = solve_overlap_now_3;
+    MANIPULATOR_SET(scratch_4[17], solve_overlap_now_3);
 
     // [solve_overlap] 3 values: (bias + 6 terms of weight * x) / 2^shift in 64 bits, rounded, then
     // flagged clamp, then flagged clamp. Proved values -268435456..268435456; scale
@@ -3324,13 +3342,13 @@ uint32_t manipulator_step(
         solve_square_now_7 = solve_square_now_7 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[0] = solve_square_now_7;
+    MANIPULATOR_SET(scratch[0], solve_square_now_7);
     solve_square_now_7 = scratch_2[1];
     if (MANIPULATOR_RARELY(solve_square_now_7 > 1073741823)) {
         solve_square_now_7 = 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[1] = solve_square_now_7;
+    MANIPULATOR_SET(scratch[1], solve_square_now_7);
     solve_square_now_7 = solve_overlap_1_2;
     if (MANIPULATOR_RARELY(solve_square_now_7 < -2147483646 || solve_square_now_7 > 2147483646)) {
         solve_square_now_7 = solve_square_now_7 < -2147483646 ? -2147483646 : 2147483646;
@@ -3340,7 +3358,7 @@ uint32_t manipulator_step(
         solve_square_now_7 = solve_square_now_7 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[2] = solve_square_now_7;
+    MANIPULATOR_SET(scratch[2], solve_square_now_7);
     solve_square_now_7 = solve_overlap_2_2;
     if (MANIPULATOR_RARELY(solve_square_now_7 < -2147483646 || solve_square_now_7 > 2147483646)) {
         solve_square_now_7 = solve_square_now_7 < -2147483646 ? -2147483646 : 2147483646;
@@ -3350,7 +3368,7 @@ uint32_t manipulator_step(
         solve_square_now_7 = solve_square_now_7 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[3] = solve_square_now_7;
+    MANIPULATOR_SET(scratch[3], solve_square_now_7);
     solve_square_now_7 = solve_overlap_3_2;
     if (MANIPULATOR_RARELY(solve_square_now_7 < -2147483646 || solve_square_now_7 > 2147483646)) {
         solve_square_now_7 = solve_square_now_7 < -2147483646 ? -2147483646 : 2147483646;
@@ -3360,7 +3378,7 @@ uint32_t manipulator_step(
         solve_square_now_7 = solve_square_now_7 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[4] = solve_square_now_7;
+    MANIPULATOR_SET(scratch[4], solve_square_now_7);
     solve_square_now_7 = solve_overlap_4_2;
     if (MANIPULATOR_RARELY(solve_square_now_7 < -2147483646 || solve_square_now_7 > 2147483646)) {
         solve_square_now_7 = solve_square_now_7 < -2147483646 ? -2147483646 : 2147483646;
@@ -3370,9 +3388,9 @@ uint32_t manipulator_step(
         solve_square_now_7 = solve_square_now_7 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[5] = solve_square_now_7;
-    scratch[6] = damping_held;
-    scratch[7] = solve_share_0_8;
+    MANIPULATOR_SET(scratch[5], solve_square_now_7);
+    MANIPULATOR_SET(scratch[6], damping_held);
+    MANIPULATOR_SET(scratch[7], solve_share_0_8);
     solve_square_now_7 = solve_overlap_5_2;
     if (MANIPULATOR_RARELY(solve_square_now_7 < -2147483646 || solve_square_now_7 > 2147483646)) {
         solve_square_now_7 = solve_square_now_7 < -2147483646 ? -2147483646 : 2147483646;
@@ -3382,13 +3400,13 @@ uint32_t manipulator_step(
         solve_square_now_7 = solve_square_now_7 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[8] = solve_square_now_7;
+    MANIPULATOR_SET(scratch[8], solve_square_now_7);
     solve_square_now_7 = scratch_2[1];
     if (MANIPULATOR_RARELY(solve_square_now_7 > 1073741823)) {
         solve_square_now_7 = 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[9] = solve_square_now_7;
+    MANIPULATOR_SET(scratch[9], solve_square_now_7);
     solve_square_now_7 = solve_overlap_6_2;
     if (MANIPULATOR_RARELY(solve_square_now_7 < -2147483646 || solve_square_now_7 > 2147483646)) {
         solve_square_now_7 = solve_square_now_7 < -2147483646 ? -2147483646 : 2147483646;
@@ -3398,7 +3416,7 @@ uint32_t manipulator_step(
         solve_square_now_7 = solve_square_now_7 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[10] = solve_square_now_7;
+    MANIPULATOR_SET(scratch[10], solve_square_now_7);
     solve_square_now_7 = solve_overlap_7_2;
     if (MANIPULATOR_RARELY(solve_square_now_7 < -2147483646 || solve_square_now_7 > 2147483646)) {
         solve_square_now_7 = solve_square_now_7 < -2147483646 ? -2147483646 : 2147483646;
@@ -3408,7 +3426,7 @@ uint32_t manipulator_step(
         solve_square_now_7 = solve_square_now_7 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[11] = solve_square_now_7;
+    MANIPULATOR_SET(scratch[11], solve_square_now_7);
     solve_square_now_7 = solve_overlap_8_2;
     if (MANIPULATOR_RARELY(solve_square_now_7 < -2147483646 || solve_square_now_7 > 2147483646)) {
         solve_square_now_7 = solve_square_now_7 < -2147483646 ? -2147483646 : 2147483646;
@@ -3418,7 +3436,7 @@ uint32_t manipulator_step(
         solve_square_now_7 = solve_square_now_7 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[12] = solve_square_now_7;
+    MANIPULATOR_SET(scratch[12], solve_square_now_7);
     solve_square_now_7 = solve_overlap_9_2;
     if (MANIPULATOR_RARELY(solve_square_now_7 < -2147483646 || solve_square_now_7 > 2147483646)) {
         solve_square_now_7 = solve_square_now_7 < -2147483646 ? -2147483646 : 2147483646;
@@ -3428,9 +3446,9 @@ uint32_t manipulator_step(
         solve_square_now_7 = solve_square_now_7 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[13] = solve_square_now_7;
-    scratch[14] = damping_held;
-    scratch[15] = solve_share_0_8;
+    MANIPULATOR_SET(scratch[13], solve_square_now_7);
+    MANIPULATOR_SET(scratch[14], damping_held);
+    MANIPULATOR_SET(scratch[15], solve_share_0_8);
     solve_square_now_7 = solve_overlap_10_2;
     if (MANIPULATOR_RARELY(solve_square_now_7 < -2147483646 || solve_square_now_7 > 2147483646)) {
         solve_square_now_7 = solve_square_now_7 < -2147483646 ? -2147483646 : 2147483646;
@@ -3440,13 +3458,13 @@ uint32_t manipulator_step(
         solve_square_now_7 = solve_square_now_7 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[16] = solve_square_now_7;
+    MANIPULATOR_SET(scratch[16], solve_square_now_7);
     solve_square_now_7 = scratch_2[1];
     if (MANIPULATOR_RARELY(solve_square_now_7 > 1073741823)) {
         solve_square_now_7 = 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[17] = solve_square_now_7;
+    MANIPULATOR_SET(scratch[17], solve_square_now_7);
     solve_square_now_7 = solve_overlap_11_2;
     if (MANIPULATOR_RARELY(solve_square_now_7 < -2147483646 || solve_square_now_7 > 2147483646)) {
         solve_square_now_7 = solve_square_now_7 < -2147483646 ? -2147483646 : 2147483646;
@@ -3456,7 +3474,7 @@ uint32_t manipulator_step(
         solve_square_now_7 = solve_square_now_7 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[18] = solve_square_now_7;
+    MANIPULATOR_SET(scratch[18], solve_square_now_7);
     solve_square_now_7 = solve_overlap_12_2;
     if (MANIPULATOR_RARELY(solve_square_now_7 < -2147483646 || solve_square_now_7 > 2147483646)) {
         solve_square_now_7 = solve_square_now_7 < -2147483646 ? -2147483646 : 2147483646;
@@ -3466,7 +3484,7 @@ uint32_t manipulator_step(
         solve_square_now_7 = solve_square_now_7 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[19] = solve_square_now_7;
+    MANIPULATOR_SET(scratch[19], solve_square_now_7);
     solve_square_now_7 = solve_overlap_13;
     if (MANIPULATOR_RARELY(solve_square_now_7 < -2147483646 || solve_square_now_7 > 2147483646)) {
         solve_square_now_7 = solve_square_now_7 < -2147483646 ? -2147483646 : 2147483646;
@@ -3476,7 +3494,7 @@ uint32_t manipulator_step(
         solve_square_now_7 = solve_square_now_7 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[20] = solve_square_now_7;
+    MANIPULATOR_SET(scratch[20], solve_square_now_7);
     solve_square_now_7 = solve_overlap_14;
     if (MANIPULATOR_RARELY(solve_square_now_7 < -2147483646 || solve_square_now_7 > 2147483646)) {
         solve_square_now_7 = solve_square_now_7 < -2147483646 ? -2147483646 : 2147483646;
@@ -3486,9 +3504,9 @@ uint32_t manipulator_step(
         solve_square_now_7 = solve_square_now_7 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[21] = solve_square_now_7;
-    scratch[22] = damping_held;
-    scratch[23] = solve_share_0_8;
+    MANIPULATOR_SET(scratch[21], solve_square_now_7);
+    MANIPULATOR_SET(scratch[22], damping_held);
+    MANIPULATOR_SET(scratch[23], solve_share_0_8);
 
     // [solve_square] 24 values: flagged clamp. Proved values -4194303..4194303; scale
     // 6.76e-06..9.72e-06.
@@ -3497,244 +3515,244 @@ uint32_t manipulator_step(
         solve_square_now_8 = solve_square_now_8 < -2097151 ? -2097151 : 2097151;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[0] = solve_square_now_8;
+    MANIPULATOR_SET(scratch_3[0], solve_square_now_8);
     solve_square_now_8 = solve_overlap_0_5;
     if (MANIPULATOR_RARELY(solve_square_now_8 < -2097151 || solve_square_now_8 > 2097151)) {
         solve_square_now_8 = solve_square_now_8 < -2097151 ? -2097151 : 2097151;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[1] = solve_square_now_8;
+    MANIPULATOR_SET(scratch_3[1], solve_square_now_8);
     solve_square_now_8 = solve_overlap_0_5;
     if (MANIPULATOR_RARELY(solve_square_now_8 < -2097151 || solve_square_now_8 > 2097151)) {
         solve_square_now_8 = solve_square_now_8 < -2097151 ? -2097151 : 2097151;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[2] = solve_square_now_8;
+    MANIPULATOR_SET(scratch_3[2], solve_square_now_8);
     solve_square_now_8 = solve_overlap_0_5;
     if (MANIPULATOR_RARELY(solve_square_now_8 < -2097151 || solve_square_now_8 > 2097151)) {
         solve_square_now_8 = solve_square_now_8 < -2097151 ? -2097151 : 2097151;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[3] = solve_square_now_8;
+    MANIPULATOR_SET(scratch_3[3], solve_square_now_8);
     solve_square_now_8 = solve_overlap_0_5;
     if (MANIPULATOR_RARELY(solve_square_now_8 < -2097151 || solve_square_now_8 > 2097151)) {
         solve_square_now_8 = solve_square_now_8 < -2097151 ? -2097151 : 2097151;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[4] = solve_square_now_8;
+    MANIPULATOR_SET(scratch_3[4], solve_square_now_8);
     solve_square_now_8 = solve_overlap_0_5;
     if (MANIPULATOR_RARELY(solve_square_now_8 < -2097151 || solve_square_now_8 > 2097151)) {
         solve_square_now_8 = solve_square_now_8 < -2097151 ? -2097151 : 2097151;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[5] = solve_square_now_8;
+    MANIPULATOR_SET(scratch_3[5], solve_square_now_8);
     solve_square_now_8 = solve_overlap_0_5;
     if (MANIPULATOR_RARELY(solve_square_now_8 < -2097151 || solve_square_now_8 > 2097151)) {
         solve_square_now_8 = solve_square_now_8 < -2097151 ? -2097151 : 2097151;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[6] = solve_square_now_8;
+    MANIPULATOR_SET(scratch_3[6], solve_square_now_8);
     solve_square_now_8 = solve_overlap_0_5;
     if (MANIPULATOR_RARELY(solve_square_now_8 < -2097151 || solve_square_now_8 > 2097151)) {
         solve_square_now_8 = solve_square_now_8 < -2097151 ? -2097151 : 2097151;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[7] = solve_square_now_8;
+    MANIPULATOR_SET(scratch_3[7], solve_square_now_8);
     solve_square_now_8 = solve_overlap_1_5;
     if (MANIPULATOR_RARELY(solve_square_now_8 < -4194303 || solve_square_now_8 > 4194303)) {
         solve_square_now_8 = solve_square_now_8 < -4194303 ? -4194303 : 4194303;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[8] = solve_square_now_8;
+    MANIPULATOR_SET(scratch_3[8], solve_square_now_8);
     solve_square_now_8 = solve_overlap_1_5;
     if (MANIPULATOR_RARELY(solve_square_now_8 < -4194303 || solve_square_now_8 > 4194303)) {
         solve_square_now_8 = solve_square_now_8 < -4194303 ? -4194303 : 4194303;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[9] = solve_square_now_8;
+    MANIPULATOR_SET(scratch_3[9], solve_square_now_8);
     solve_square_now_8 = solve_overlap_1_5;
     if (MANIPULATOR_RARELY(solve_square_now_8 < -4194303 || solve_square_now_8 > 4194303)) {
         solve_square_now_8 = solve_square_now_8 < -4194303 ? -4194303 : 4194303;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[10] = solve_square_now_8;
+    MANIPULATOR_SET(scratch_3[10], solve_square_now_8);
     solve_square_now_8 = solve_overlap_1_5;
     if (MANIPULATOR_RARELY(solve_square_now_8 < -4194303 || solve_square_now_8 > 4194303)) {
         solve_square_now_8 = solve_square_now_8 < -4194303 ? -4194303 : 4194303;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[11] = solve_square_now_8;
+    MANIPULATOR_SET(scratch_3[11], solve_square_now_8);
     solve_square_now_8 = solve_overlap_1_5;
     if (MANIPULATOR_RARELY(solve_square_now_8 < -4194303 || solve_square_now_8 > 4194303)) {
         solve_square_now_8 = solve_square_now_8 < -4194303 ? -4194303 : 4194303;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[12] = solve_square_now_8;
+    MANIPULATOR_SET(scratch_3[12], solve_square_now_8);
     solve_square_now_8 = solve_overlap_1_5;
     if (MANIPULATOR_RARELY(solve_square_now_8 < -4194303 || solve_square_now_8 > 4194303)) {
         solve_square_now_8 = solve_square_now_8 < -4194303 ? -4194303 : 4194303;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[13] = solve_square_now_8;
+    MANIPULATOR_SET(scratch_3[13], solve_square_now_8);
     solve_square_now_8 = solve_overlap_1_5;
     if (MANIPULATOR_RARELY(solve_square_now_8 < -4194303 || solve_square_now_8 > 4194303)) {
         solve_square_now_8 = solve_square_now_8 < -4194303 ? -4194303 : 4194303;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[14] = solve_square_now_8;
+    MANIPULATOR_SET(scratch_3[14], solve_square_now_8);
     solve_square_now_8 = solve_overlap_1_5;
     if (MANIPULATOR_RARELY(solve_square_now_8 < -4194303 || solve_square_now_8 > 4194303)) {
         solve_square_now_8 = solve_square_now_8 < -4194303 ? -4194303 : 4194303;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[15] = solve_square_now_8;
+    MANIPULATOR_SET(scratch_3[15], solve_square_now_8);
     solve_square_now_8 = solve_overlap_2_5;
     if (MANIPULATOR_RARELY(solve_square_now_8 < -4194303 || solve_square_now_8 > 4194303)) {
         solve_square_now_8 = solve_square_now_8 < -4194303 ? -4194303 : 4194303;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[16] = solve_square_now_8;
+    MANIPULATOR_SET(scratch_3[16], solve_square_now_8);
     solve_square_now_8 = solve_overlap_2_5;
     if (MANIPULATOR_RARELY(solve_square_now_8 < -4194303 || solve_square_now_8 > 4194303)) {
         solve_square_now_8 = solve_square_now_8 < -4194303 ? -4194303 : 4194303;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[17] = solve_square_now_8;
+    MANIPULATOR_SET(scratch_3[17], solve_square_now_8);
     solve_square_now_8 = solve_overlap_2_5;
     if (MANIPULATOR_RARELY(solve_square_now_8 < -4194303 || solve_square_now_8 > 4194303)) {
         solve_square_now_8 = solve_square_now_8 < -4194303 ? -4194303 : 4194303;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[18] = solve_square_now_8;
+    MANIPULATOR_SET(scratch_3[18], solve_square_now_8);
     solve_square_now_8 = solve_overlap_2_5;
     if (MANIPULATOR_RARELY(solve_square_now_8 < -4194303 || solve_square_now_8 > 4194303)) {
         solve_square_now_8 = solve_square_now_8 < -4194303 ? -4194303 : 4194303;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[19] = solve_square_now_8;
+    MANIPULATOR_SET(scratch_3[19], solve_square_now_8);
     solve_square_now_8 = solve_overlap_2_5;
     if (MANIPULATOR_RARELY(solve_square_now_8 < -4194303 || solve_square_now_8 > 4194303)) {
         solve_square_now_8 = solve_square_now_8 < -4194303 ? -4194303 : 4194303;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[20] = solve_square_now_8;
+    MANIPULATOR_SET(scratch_3[20], solve_square_now_8);
     solve_square_now_8 = solve_overlap_2_5;
     if (MANIPULATOR_RARELY(solve_square_now_8 < -4194303 || solve_square_now_8 > 4194303)) {
         solve_square_now_8 = solve_square_now_8 < -4194303 ? -4194303 : 4194303;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[21] = solve_square_now_8;
+    MANIPULATOR_SET(scratch_3[21], solve_square_now_8);
     solve_square_now_8 = solve_overlap_2_5;
     if (MANIPULATOR_RARELY(solve_square_now_8 < -4194303 || solve_square_now_8 > 4194303)) {
         solve_square_now_8 = solve_square_now_8 < -4194303 ? -4194303 : 4194303;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[22] = solve_square_now_8;
+    MANIPULATOR_SET(scratch_3[22], solve_square_now_8);
     solve_square_now_8 = solve_overlap_2_5;
     if (MANIPULATOR_RARELY(solve_square_now_8 < -4194303 || solve_square_now_8 > 4194303)) {
         solve_square_now_8 = solve_square_now_8 < -4194303 ? -4194303 : 4194303;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[23] = solve_square_now_8;
+    MANIPULATOR_SET(scratch_3[23], solve_square_now_8);
 
     // [solve_square] 24 values: a * b / 2^shift, rounded. Proved values -2147483134..2147483134;
     // scale 1.46e-07..1e-05.
     uint64_t solve_square_now_9_wide = (uint64_t)8388608;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_9_wide, scratch[0], scratch_3[0]);
     int32_t solve_square_now_9 = (int32_t)((int64_t)solve_square_now_9_wide >> 24);
-    scratch_4[0] = solve_square_now_9;
+    MANIPULATOR_SET(scratch_4[0], solve_square_now_9);
     uint64_t solve_square_now_9_wide_2 = (uint64_t)1048576;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_9_wide_2, scratch[1], scratch_3[1]);
     solve_square_now_9 = (int32_t)((int64_t)solve_square_now_9_wide_2 >> 21);
-    scratch_4[1] = solve_square_now_9;
+    MANIPULATOR_SET(scratch_4[1], solve_square_now_9);
     uint64_t solve_square_now_9_wide_3 = (uint64_t)8388608;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_9_wide_3, scratch[2], scratch_3[2]);
     solve_square_now_9 = (int32_t)((int64_t)solve_square_now_9_wide_3 >> 24);
-    scratch_4[2] = solve_square_now_9;
+    MANIPULATOR_SET(scratch_4[2], solve_square_now_9);
     uint64_t solve_square_now_9_wide_4 = (uint64_t)4194304;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_9_wide_4, scratch[3], scratch_3[3]);
     solve_square_now_9 = (int32_t)((int64_t)solve_square_now_9_wide_4 >> 23);
-    scratch_4[3] = solve_square_now_9;
+    MANIPULATOR_SET(scratch_4[3], solve_square_now_9);
     uint64_t solve_square_now_9_wide_5 = (uint64_t)4194304;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_9_wide_5, scratch[4], scratch_3[4]);
     solve_square_now_9 = (int32_t)((int64_t)solve_square_now_9_wide_5 >> 23);
-    scratch_4[4] = solve_square_now_9;
+    MANIPULATOR_SET(scratch_4[4], solve_square_now_9);
     uint64_t solve_square_now_9_wide_6 = (uint64_t)4194304;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_9_wide_6, scratch[5], scratch_3[5]);
     solve_square_now_9 = (int32_t)((int64_t)solve_square_now_9_wide_6 >> 23);
-    scratch_4[5] = solve_square_now_9;
+    MANIPULATOR_SET(scratch_4[5], solve_square_now_9);
     uint64_t solve_square_now_9_wide_7 = (uint64_t)8192;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_9_wide_7, scratch[6], scratch_3[6]);
     solve_square_now_9 = (int32_t)((int64_t)solve_square_now_9_wide_7 >> 14);
-    scratch_4[6] = solve_square_now_9;
+    MANIPULATOR_SET(scratch_4[6], solve_square_now_9);
     uint64_t solve_square_now_9_wide_8 = (uint64_t)8388608;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_9_wide_8, scratch[7], scratch_3[7]);
     solve_square_now_9 = (int32_t)((int64_t)solve_square_now_9_wide_8 >> 24);
-    scratch_4[7] = solve_square_now_9;
+    MANIPULATOR_SET(scratch_4[7], solve_square_now_9);
     uint64_t solve_square_now_9_wide_9 = (uint64_t)8388608;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_9_wide_9, scratch[8], scratch_3[8]);
     solve_square_now_9 = (int32_t)((int64_t)solve_square_now_9_wide_9 >> 24);
-    scratch_4[8] = solve_square_now_9;
+    MANIPULATOR_SET(scratch_4[8], solve_square_now_9);
     uint64_t solve_square_now_9_wide_10 = (uint64_t)1048576;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_9_wide_10, scratch[9], scratch_3[9]);
     solve_square_now_9 = (int32_t)((int64_t)solve_square_now_9_wide_10 >> 21);
-    scratch_4[9] = solve_square_now_9;
+    MANIPULATOR_SET(scratch_4[9], solve_square_now_9);
     uint64_t solve_square_now_9_wide_11 = (uint64_t)8388608;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_9_wide_11, scratch[10], scratch_3[10]);
     solve_square_now_9 = (int32_t)((int64_t)solve_square_now_9_wide_11 >> 24);
-    scratch_4[10] = solve_square_now_9;
+    MANIPULATOR_SET(scratch_4[10], solve_square_now_9);
     uint64_t solve_square_now_9_wide_12 = (uint64_t)8388608;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_9_wide_12, scratch[11], scratch_3[11]);
     solve_square_now_9 = (int32_t)((int64_t)solve_square_now_9_wide_12 >> 24);
-    scratch_4[11] = solve_square_now_9;
+    MANIPULATOR_SET(scratch_4[11], solve_square_now_9);
     uint64_t solve_square_now_9_wide_13 = (uint64_t)4194304;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_9_wide_13, scratch[12], scratch_3[12]);
     solve_square_now_9 = (int32_t)((int64_t)solve_square_now_9_wide_13 >> 23);
-    scratch_4[12] = solve_square_now_9;
+    MANIPULATOR_SET(scratch_4[12], solve_square_now_9);
     uint64_t solve_square_now_9_wide_14 = (uint64_t)8388608;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_9_wide_14, scratch[13], scratch_3[13]);
     solve_square_now_9 = (int32_t)((int64_t)solve_square_now_9_wide_14 >> 24);
-    scratch_4[13] = solve_square_now_9;
+    MANIPULATOR_SET(scratch_4[13], solve_square_now_9);
     uint64_t solve_square_now_9_wide_15 = (uint64_t)16384;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_9_wide_15, scratch[14], scratch_3[14]);
     solve_square_now_9 = (int32_t)((int64_t)solve_square_now_9_wide_15 >> 15);
-    scratch_4[14] = solve_square_now_9;
+    MANIPULATOR_SET(scratch_4[14], solve_square_now_9);
     uint64_t solve_square_now_9_wide_16 = (uint64_t)16777216;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_9_wide_16, scratch[15], scratch_3[15]);
     solve_square_now_9 = (int32_t)((int64_t)solve_square_now_9_wide_16 >> 25);
-    scratch_4[15] = solve_square_now_9;
+    MANIPULATOR_SET(scratch_4[15], solve_square_now_9);
     uint64_t solve_square_now_9_wide_17 = (uint64_t)4194304;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_9_wide_17, scratch[16], scratch_3[16]);
     solve_square_now_9 = (int32_t)((int64_t)solve_square_now_9_wide_17 >> 23);
-    scratch_4[16] = solve_square_now_9;
+    MANIPULATOR_SET(scratch_4[16], solve_square_now_9);
     uint64_t solve_square_now_9_wide_18 = (uint64_t)1048576;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_9_wide_18, scratch[17], scratch_3[17]);
     solve_square_now_9 = (int32_t)((int64_t)solve_square_now_9_wide_18 >> 21);
-    scratch_4[17] = solve_square_now_9;
+    MANIPULATOR_SET(scratch_4[17], solve_square_now_9);
     uint64_t solve_square_now_9_wide_19 = (uint64_t)4194304;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_9_wide_19, scratch[18], scratch_3[18]);
     solve_square_now_9 = (int32_t)((int64_t)solve_square_now_9_wide_19 >> 23);
-    scratch_4[18] = solve_square_now_9;
+    MANIPULATOR_SET(scratch_4[18], solve_square_now_9);
     uint64_t solve_square_now_9_wide_20 = (uint64_t)4194304;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_9_wide_20, scratch[19], scratch_3[19]);
     solve_square_now_9 = (int32_t)((int64_t)solve_square_now_9_wide_20 >> 23);
-    scratch_4[19] = solve_square_now_9;
+    MANIPULATOR_SET(scratch_4[19], solve_square_now_9);
     uint64_t solve_square_now_9_wide_21 = (uint64_t)4194304;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_9_wide_21, scratch[20], scratch_3[20]);
     solve_square_now_9 = (int32_t)((int64_t)solve_square_now_9_wide_21 >> 23);
-    scratch_4[20] = solve_square_now_9;
+    MANIPULATOR_SET(scratch_4[20], solve_square_now_9);
     uint64_t solve_square_now_9_wide_22 = (uint64_t)4194304;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_9_wide_22, scratch[21], scratch_3[21]);
     solve_square_now_9 = (int32_t)((int64_t)solve_square_now_9_wide_22 >> 23);
-    scratch_4[21] = solve_square_now_9;
+    MANIPULATOR_SET(scratch_4[21], solve_square_now_9);
     uint64_t solve_square_now_9_wide_23 = (uint64_t)16384;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_9_wide_23, scratch[22], scratch_3[22]);
     solve_square_now_9 = (int32_t)((int64_t)solve_square_now_9_wide_23 >> 15);
-    scratch_4[22] = solve_square_now_9;
+    MANIPULATOR_SET(scratch_4[22], solve_square_now_9);
     uint64_t solve_square_now_9_wide_24 = (uint64_t)8388608;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_9_wide_24, scratch[23], scratch_3[23]);
     solve_square_now_9 = (int32_t)((int64_t)solve_square_now_9_wide_24 >> 24);
-    scratch_4[23] = solve_square_now_9;
+    MANIPULATOR_SET(scratch_4[23], solve_square_now_9);
 
     // [solve_square] 3 values: bias + weight * x. Proved values -1279999695..1279999695; scale
     // 1.46e-07..3.19e-07.
@@ -3750,103 +3768,103 @@ uint32_t manipulator_step(
         solve_square_now_10 = solve_square_now_10 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[1] = solve_square_now_10;
+    MANIPULATOR_SET(scratch[1], solve_square_now_10);
     solve_square_now_10 = scratch_2[8];
     if (MANIPULATOR_RARELY(solve_square_now_10 < -1073741823 || solve_square_now_10 > 1073741823)) {
         solve_square_now_10 = solve_square_now_10 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[2] = solve_square_now_10;
+    MANIPULATOR_SET(scratch[2], solve_square_now_10);
     solve_square_now_10 = scratch_2[9];
     if (MANIPULATOR_RARELY(solve_square_now_10 < -1073741823 || solve_square_now_10 > 1073741823)) {
         solve_square_now_10 = solve_square_now_10 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[3] = solve_square_now_10;
+    MANIPULATOR_SET(scratch[3], solve_square_now_10);
     solve_square_now_10 = scratch_2[10];
     if (MANIPULATOR_RARELY(solve_square_now_10 < -1073741823 || solve_square_now_10 > 1073741823)) {
         solve_square_now_10 = solve_square_now_10 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[4] = solve_square_now_10;
+    MANIPULATOR_SET(scratch[4], solve_square_now_10);
     solve_square_now_10 = scratch_2[11];
     if (MANIPULATOR_RARELY(solve_square_now_10 < -1073741823 || solve_square_now_10 > 1073741823)) {
         solve_square_now_10 = solve_square_now_10 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[5] = solve_square_now_10;
+    MANIPULATOR_SET(scratch[5], solve_square_now_10);
     solve_square_now_10 = scratch_2[12];
     if (MANIPULATOR_RARELY(solve_square_now_10 > 1073741823)) {
         solve_square_now_10 = 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[6] = solve_square_now_10;
+    MANIPULATOR_SET(scratch[6], solve_square_now_10);
     solve_square_now_10 = scratch_2[13];
     if (MANIPULATOR_RARELY(solve_square_now_10 < -1073741823 || solve_square_now_10 > 1073741823)) {
         solve_square_now_10 = solve_square_now_10 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[7] = solve_square_now_10;
+    MANIPULATOR_SET(scratch[7], solve_square_now_10);
     solve_square_now_10 = scratch_2[14];
     if (MANIPULATOR_RARELY(solve_square_now_10 < -1073741823)) {
         solve_square_now_10 = -1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[8] = solve_square_now_10;
+    MANIPULATOR_SET(scratch[8], solve_square_now_10);
     solve_square_now_10 = scratch_2[15];
     if (MANIPULATOR_RARELY(solve_square_now_10 > 1073741823)) {
         solve_square_now_10 = 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[9] = solve_square_now_10;
+    MANIPULATOR_SET(scratch[9], solve_square_now_10);
     solve_square_now_10 = scratch_2[16];
     if (MANIPULATOR_RARELY(solve_square_now_10 < -1073741823 || solve_square_now_10 > 1073741823)) {
         solve_square_now_10 = solve_square_now_10 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[10] = solve_square_now_10;
+    MANIPULATOR_SET(scratch[10], solve_square_now_10);
     solve_square_now_10 = scratch_2[17];
     if (MANIPULATOR_RARELY(solve_square_now_10 < -1073741823)) {
         solve_square_now_10 = -1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[11] = solve_square_now_10;
+    MANIPULATOR_SET(scratch[11], solve_square_now_10);
     solve_square_now_10 = scratch_2[18];
     if (MANIPULATOR_RARELY(solve_square_now_10 < -1073741823 || solve_square_now_10 > 1073741823)) {
         solve_square_now_10 = solve_square_now_10 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[12] = solve_square_now_10;
+    MANIPULATOR_SET(scratch[12], solve_square_now_10);
     solve_square_now_10 = scratch_2[19];
     if (MANIPULATOR_RARELY(solve_square_now_10 < -1073741823 || solve_square_now_10 > 1073741823)) {
         solve_square_now_10 = solve_square_now_10 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[13] = solve_square_now_10;
+    MANIPULATOR_SET(scratch[13], solve_square_now_10);
     solve_square_now_10 = scratch_2[20];
     if (MANIPULATOR_RARELY(solve_square_now_10 < -1073741823 || solve_square_now_10 > 1073741823)) {
         solve_square_now_10 = solve_square_now_10 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[14] = solve_square_now_10;
+    MANIPULATOR_SET(scratch[14], solve_square_now_10);
     solve_square_now_10 = scratch_2[21];
     if (MANIPULATOR_RARELY(solve_square_now_10 < -1073741823 || solve_square_now_10 > 1073741823)) {
         solve_square_now_10 = solve_square_now_10 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[15] = solve_square_now_10;
+    MANIPULATOR_SET(scratch[15], solve_square_now_10);
     solve_square_now_10 = scratch_2[22];
     if (MANIPULATOR_RARELY(solve_square_now_10 < -1073741823 || solve_square_now_10 > 1073741823)) {
         solve_square_now_10 = solve_square_now_10 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[16] = solve_square_now_10;
+    MANIPULATOR_SET(scratch[16], solve_square_now_10);
     solve_square_now_10 = scratch_2[23];
     if (MANIPULATOR_RARELY(solve_square_now_10 < -1073741823 || solve_square_now_10 > 1073741823)) {
         solve_square_now_10 = solve_square_now_10 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[17] = solve_square_now_10;
+    MANIPULATOR_SET(scratch[17], solve_square_now_10);
     MANIPULATOR_STORE(scratch[18], scratch_4[0]);
     MANIPULATOR_STORE(scratch[19], scratch_4[1]);
     MANIPULATOR_STORE(scratch[20], scratch_4[2]);
@@ -3859,7 +3877,7 @@ uint32_t manipulator_step(
         solve_square_now_10 = solve_square_now_10 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[25] = solve_square_now_10;
+    MANIPULATOR_SET(scratch[25], solve_square_now_10);
     MANIPULATOR_STORE(scratch[26], scratch_4[10]);
     MANIPULATOR_STORE(scratch[27], scratch_4[11]);
     MANIPULATOR_STORE(scratch[28], scratch_4[12]);
@@ -3870,7 +3888,7 @@ uint32_t manipulator_step(
         solve_square_now_10 = solve_square_now_10 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[31] = solve_square_now_10;
+    MANIPULATOR_SET(scratch[31], solve_square_now_10);
     MANIPULATOR_STORE(scratch[32], scratch_4[18]);
     MANIPULATOR_STORE(scratch[33], scratch_4[19]);
     MANIPULATOR_STORE(scratch[34], scratch_4[20]);
@@ -3885,7 +3903,7 @@ uint32_t manipulator_step(
         MANIPULATOR_ADD_PRODUCT(solve_square_now_11_wide, scratch[18 + i],
             manipulator_solve_square_table_2[i].weight[1]);
         int32_t solve_square_now_11 = manipulator_narrow((int64_t)solve_square_now_11_wide >> 21);
-        scratch_3[i] = solve_square_now_11;
+        MANIPULATOR_PUT(scratch_3[i], solve_square_now_11);
     }
 
     // [solve_square] 21 values: flagged clamp. Proved values -2147483646..2147483646; scale
@@ -3895,112 +3913,112 @@ uint32_t manipulator_step(
         solve_square_now_12 = solve_square_now_12 < -2147483646 ? -2147483646 : 2147483646;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_2[0] = solve_square_now_12;
+    MANIPULATOR_SET(scratch_2[0], solve_square_now_12);
     solve_square_now_12 = scratch_3[1];
     if (MANIPULATOR_RARELY(solve_square_now_12 < -2147483646 || solve_square_now_12 > 2147483646)) {
         solve_square_now_12 = solve_square_now_12 < -2147483646 ? -2147483646 : 2147483646;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_2[1] = solve_square_now_12;
+    MANIPULATOR_SET(scratch_2[1], solve_square_now_12);
     solve_square_now_12 = scratch_3[2];
     if (MANIPULATOR_RARELY(solve_square_now_12 < -2147483646 || solve_square_now_12 > 2147483646)) {
         solve_square_now_12 = solve_square_now_12 < -2147483646 ? -2147483646 : 2147483646;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_2[2] = solve_square_now_12;
+    MANIPULATOR_SET(scratch_2[2], solve_square_now_12);
     solve_square_now_12 = scratch_3[3];
     if (MANIPULATOR_RARELY(solve_square_now_12 < -2147483646 || solve_square_now_12 > 2147483646)) {
         solve_square_now_12 = solve_square_now_12 < -2147483646 ? -2147483646 : 2147483646;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_2[3] = solve_square_now_12;
+    MANIPULATOR_SET(scratch_2[3], solve_square_now_12);
     solve_square_now_12 = scratch_3[4];
     if (MANIPULATOR_RARELY(solve_square_now_12 < -2147483646 || solve_square_now_12 > 2147483646)) {
         solve_square_now_12 = solve_square_now_12 < -2147483646 ? -2147483646 : 2147483646;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_2[4] = solve_square_now_12;
+    MANIPULATOR_SET(scratch_2[4], solve_square_now_12);
     solve_square_now_12 = scratch_3[5];
     if (MANIPULATOR_RARELY(solve_square_now_12 < -2147483646 || solve_square_now_12 > 2147483646)) {
         solve_square_now_12 = solve_square_now_12 < -2147483646 ? -2147483646 : 2147483646;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_2[5] = solve_square_now_12;
-    scratch_2[6] = solve_square_0_13;
+    MANIPULATOR_SET(scratch_2[5], solve_square_now_12);
+    MANIPULATOR_SET(scratch_2[6], solve_square_0_13);
     solve_square_now_12 = scratch_3[6];
     if (MANIPULATOR_RARELY(solve_square_now_12 < -2147483646 || solve_square_now_12 > 2147483646)) {
         solve_square_now_12 = solve_square_now_12 < -2147483646 ? -2147483646 : 2147483646;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_2[7] = solve_square_now_12;
+    MANIPULATOR_SET(scratch_2[7], solve_square_now_12);
     solve_square_now_12 = scratch_3[7];
     if (MANIPULATOR_RARELY(solve_square_now_12 < -2147483646 || solve_square_now_12 > 2147483646)) {
         solve_square_now_12 = solve_square_now_12 < -2147483646 ? -2147483646 : 2147483646;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_2[8] = solve_square_now_12;
+    MANIPULATOR_SET(scratch_2[8], solve_square_now_12);
     solve_square_now_12 = scratch_3[8];
     if (MANIPULATOR_RARELY(solve_square_now_12 < -2147483646 || solve_square_now_12 > 2147483646)) {
         solve_square_now_12 = solve_square_now_12 < -2147483646 ? -2147483646 : 2147483646;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_2[9] = solve_square_now_12;
+    MANIPULATOR_SET(scratch_2[9], solve_square_now_12);
     solve_square_now_12 = scratch_3[9];
     if (MANIPULATOR_RARELY(solve_square_now_12 < -2147483646 || solve_square_now_12 > 2147483646)) {
         solve_square_now_12 = solve_square_now_12 < -2147483646 ? -2147483646 : 2147483646;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_2[10] = solve_square_now_12;
+    MANIPULATOR_SET(scratch_2[10], solve_square_now_12);
     solve_square_now_12 = scratch_3[10];
     if (MANIPULATOR_RARELY(solve_square_now_12 < -2147483646 || solve_square_now_12 > 2147483646)) {
         solve_square_now_12 = solve_square_now_12 < -2147483646 ? -2147483646 : 2147483646;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_2[11] = solve_square_now_12;
+    MANIPULATOR_SET(scratch_2[11], solve_square_now_12);
     solve_square_now_12 = scratch_3[11];
     if (MANIPULATOR_RARELY(solve_square_now_12 < -2147483646 || solve_square_now_12 > 2147483646)) {
         solve_square_now_12 = solve_square_now_12 < -2147483646 ? -2147483646 : 2147483646;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_2[12] = solve_square_now_12;
-    scratch_2[13] = solve_square_1_13;
+    MANIPULATOR_SET(scratch_2[12], solve_square_now_12);
+    MANIPULATOR_SET(scratch_2[13], solve_square_1_13);
     solve_square_now_12 = scratch_3[12];
     if (MANIPULATOR_RARELY(solve_square_now_12 < -2147483646 || solve_square_now_12 > 2147483646)) {
         solve_square_now_12 = solve_square_now_12 < -2147483646 ? -2147483646 : 2147483646;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_2[14] = solve_square_now_12;
+    MANIPULATOR_SET(scratch_2[14], solve_square_now_12);
     solve_square_now_12 = scratch_3[13];
     if (MANIPULATOR_RARELY(solve_square_now_12 < -2147483646 || solve_square_now_12 > 2147483646)) {
         solve_square_now_12 = solve_square_now_12 < -2147483646 ? -2147483646 : 2147483646;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_2[15] = solve_square_now_12;
+    MANIPULATOR_SET(scratch_2[15], solve_square_now_12);
     solve_square_now_12 = scratch_3[14];
     if (MANIPULATOR_RARELY(solve_square_now_12 < -2147483646 || solve_square_now_12 > 2147483646)) {
         solve_square_now_12 = solve_square_now_12 < -2147483646 ? -2147483646 : 2147483646;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_2[16] = solve_square_now_12;
+    MANIPULATOR_SET(scratch_2[16], solve_square_now_12);
     solve_square_now_12 = scratch_3[15];
     if (MANIPULATOR_RARELY(solve_square_now_12 < -2147483646 || solve_square_now_12 > 2147483646)) {
         solve_square_now_12 = solve_square_now_12 < -2147483646 ? -2147483646 : 2147483646;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_2[17] = solve_square_now_12;
+    MANIPULATOR_SET(scratch_2[17], solve_square_now_12);
     solve_square_now_12 = scratch_3[16];
     if (MANIPULATOR_RARELY(solve_square_now_12 < -2147483646 || solve_square_now_12 > 2147483646)) {
         solve_square_now_12 = solve_square_now_12 < -2147483646 ? -2147483646 : 2147483646;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_2[18] = solve_square_now_12;
+    MANIPULATOR_SET(scratch_2[18], solve_square_now_12);
     solve_square_now_12 = scratch_3[17];
     if (MANIPULATOR_RARELY(solve_square_now_12 < -2147483646 || solve_square_now_12 > 2147483646)) {
         solve_square_now_12 = solve_square_now_12 < -2147483646 ? -2147483646 : 2147483646;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_2[19] = solve_square_now_12;
-    scratch_2[20] = solve_square_2_13;
+    MANIPULATOR_SET(scratch_2[19], solve_square_now_12);
+    MANIPULATOR_SET(scratch_2[20], solve_square_2_13);
 
     // [solve_share] 3 values: (bias + 2 terms of weight * x) / 2^shift in 64 bits, rounded, then
     // flagged clamp. Proved values -2147483646..2147483646; scale 4.4e-08..2.93e-06.
@@ -4581,37 +4599,37 @@ uint32_t manipulator_step(
         solve_square_now_13 = solve_square_now_13 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[0] = solve_square_now_13;
+    MANIPULATOR_SET(scratch[0], solve_square_now_13);
     solve_square_now_13 = solve_square_1_17;
     if (MANIPULATOR_RARELY(solve_square_now_13 < -1073741823 || solve_square_now_13 > 1073741823)) {
         solve_square_now_13 = solve_square_now_13 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[1] = solve_square_now_13;
+    MANIPULATOR_SET(scratch[1], solve_square_now_13);
     solve_square_now_13 = solve_square_2_17;
     if (MANIPULATOR_RARELY(solve_square_now_13 < -1073741823 || solve_square_now_13 > 1073741823)) {
         solve_square_now_13 = solve_square_now_13 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[2] = solve_square_now_13;
+    MANIPULATOR_SET(scratch[2], solve_square_now_13);
     solve_square_now_13 = solve_square_3_12;
     if (MANIPULATOR_RARELY(solve_square_now_13 < -1073741823 || solve_square_now_13 > 1073741823)) {
         solve_square_now_13 = solve_square_now_13 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[3] = solve_square_now_13;
+    MANIPULATOR_SET(scratch[3], solve_square_now_13);
     solve_square_now_13 = solve_square_4_12;
     if (MANIPULATOR_RARELY(solve_square_now_13 < -1073741823 || solve_square_now_13 > 1073741823)) {
         solve_square_now_13 = solve_square_now_13 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[4] = solve_square_now_13;
+    MANIPULATOR_SET(scratch[4], solve_square_now_13);
     solve_square_now_13 = solve_square_5_11;
     if (MANIPULATOR_RARELY(solve_square_now_13 < -1073741823 || solve_square_now_13 > 1073741823)) {
         solve_square_now_13 = solve_square_now_13 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[5] = solve_square_now_13;
+    MANIPULATOR_SET(scratch[5], solve_square_now_13);
     solve_square_now_13 = scratch_2[6];
     if (MANIPULATOR_RARELY(solve_square_now_13 < -1073741823 || solve_square_now_13 > 1073741823)) {
         solve_square_now_13 = solve_square_now_13 < -1073741823 ? -1073741823 : 1073741823;
@@ -4621,50 +4639,50 @@ uint32_t manipulator_step(
         solve_square_now_13 = solve_square_now_13 < -536870911 ? -536870911 : 536870911;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[6] = solve_square_now_13;
-    scratch[7] = damping_held;
+    MANIPULATOR_SET(scratch[6], solve_square_now_13);
+    MANIPULATOR_SET(scratch[7], damping_held);
     solve_square_now_13 = solve_square_6_4;
     if (MANIPULATOR_RARELY(solve_square_now_13 < -1073741823 || solve_square_now_13 > 1073741823)) {
         solve_square_now_13 = solve_square_now_13 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[8] = solve_square_now_13;
+    MANIPULATOR_SET(scratch[8], solve_square_now_13);
     solve_square_now_13 = solve_square_7_2;
     if (MANIPULATOR_RARELY(solve_square_now_13 < -1073741823 || solve_square_now_13 > 1073741823)) {
         solve_square_now_13 = solve_square_now_13 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[9] = solve_square_now_13;
+    MANIPULATOR_SET(scratch[9], solve_square_now_13);
     solve_square_now_13 = solve_square_8_2;
     if (MANIPULATOR_RARELY(solve_square_now_13 < -1073741823 || solve_square_now_13 > 1073741823)) {
         solve_square_now_13 = solve_square_now_13 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[10] = solve_square_now_13;
+    MANIPULATOR_SET(scratch[10], solve_square_now_13);
     solve_square_now_13 = solve_square_9_2;
     if (MANIPULATOR_RARELY(solve_square_now_13 < -1073741823 || solve_square_now_13 > 1073741823)) {
         solve_square_now_13 = solve_square_now_13 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[11] = solve_square_now_13;
+    MANIPULATOR_SET(scratch[11], solve_square_now_13);
     solve_square_now_13 = solve_square_10_2;
     if (MANIPULATOR_RARELY(solve_square_now_13 < -1073741823 || solve_square_now_13 > 1073741823)) {
         solve_square_now_13 = solve_square_now_13 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[12] = solve_square_now_13;
+    MANIPULATOR_SET(scratch[12], solve_square_now_13);
     solve_square_now_13 = solve_square_11_2;
     if (MANIPULATOR_RARELY(solve_square_now_13 < -1073741823 || solve_square_now_13 > 1073741823)) {
         solve_square_now_13 = solve_square_now_13 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[13] = solve_square_now_13;
+    MANIPULATOR_SET(scratch[13], solve_square_now_13);
     solve_square_now_13 = solve_square_12_2;
     if (MANIPULATOR_RARELY(solve_square_now_13 < -1073741823 || solve_square_now_13 > 1073741823)) {
         solve_square_now_13 = solve_square_now_13 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[14] = solve_square_now_13;
+    MANIPULATOR_SET(scratch[14], solve_square_now_13);
     solve_square_now_13 = scratch_2[6];
     if (MANIPULATOR_RARELY(solve_square_now_13 < -1073741823 || solve_square_now_13 > 1073741823)) {
         solve_square_now_13 = solve_square_now_13 < -1073741823 ? -1073741823 : 1073741823;
@@ -4674,14 +4692,14 @@ uint32_t manipulator_step(
         solve_square_now_13 = solve_square_now_13 < -536870911 ? -536870911 : 536870911;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[15] = solve_square_now_13;
-    scratch[16] = damping_held;
+    MANIPULATOR_SET(scratch[15], solve_square_now_13);
+    MANIPULATOR_SET(scratch[16], damping_held);
     solve_square_now_13 = solve_square_13_2;
     if (MANIPULATOR_RARELY(solve_square_now_13 < -1073741823 || solve_square_now_13 > 1073741823)) {
         solve_square_now_13 = solve_square_now_13 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[17] = solve_square_now_13;
+    MANIPULATOR_SET(scratch[17], solve_square_now_13);
 
     // [solve_square] 18 values: flagged clamp. Proved values -16777215..16777215; scale
     // 4.74e-06..6.12e-06.
@@ -4690,184 +4708,184 @@ uint32_t manipulator_step(
         solve_square_now_14 = solve_square_now_14 < -16777215 ? -16777215 : 16777215;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[0] = solve_square_now_14;
+    MANIPULATOR_SET(scratch_3[0], solve_square_now_14);
     solve_square_now_14 = solve_overlap_0_13;
     if (MANIPULATOR_RARELY(solve_square_now_14 < -16777215 || solve_square_now_14 > 16777215)) {
         solve_square_now_14 = solve_square_now_14 < -16777215 ? -16777215 : 16777215;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[1] = solve_square_now_14;
+    MANIPULATOR_SET(scratch_3[1], solve_square_now_14);
     solve_square_now_14 = solve_overlap_0_13;
     if (MANIPULATOR_RARELY(solve_square_now_14 < -16777215 || solve_square_now_14 > 16777215)) {
         solve_square_now_14 = solve_square_now_14 < -16777215 ? -16777215 : 16777215;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[2] = solve_square_now_14;
+    MANIPULATOR_SET(scratch_3[2], solve_square_now_14);
     solve_square_now_14 = solve_overlap_0_13;
     if (MANIPULATOR_RARELY(solve_square_now_14 < -16777215 || solve_square_now_14 > 16777215)) {
         solve_square_now_14 = solve_square_now_14 < -16777215 ? -16777215 : 16777215;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[3] = solve_square_now_14;
+    MANIPULATOR_SET(scratch_3[3], solve_square_now_14);
     solve_square_now_14 = solve_overlap_0_13;
     if (MANIPULATOR_RARELY(solve_square_now_14 < -16777215 || solve_square_now_14 > 16777215)) {
         solve_square_now_14 = solve_square_now_14 < -16777215 ? -16777215 : 16777215;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[4] = solve_square_now_14;
+    MANIPULATOR_SET(scratch_3[4], solve_square_now_14);
     solve_square_now_14 = solve_overlap_0_13;
     if (MANIPULATOR_RARELY(solve_square_now_14 < -16777215 || solve_square_now_14 > 16777215)) {
         solve_square_now_14 = solve_square_now_14 < -16777215 ? -16777215 : 16777215;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[5] = solve_square_now_14;
+    MANIPULATOR_SET(scratch_3[5], solve_square_now_14);
     solve_square_now_14 = solve_overlap_0_13;
     if (MANIPULATOR_RARELY(solve_square_now_14 < -16777215 || solve_square_now_14 > 16777215)) {
         solve_square_now_14 = solve_square_now_14 < -16777215 ? -16777215 : 16777215;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[6] = solve_square_now_14;
+    MANIPULATOR_SET(scratch_3[6], solve_square_now_14);
     solve_square_now_14 = solve_overlap_0_13;
     if (MANIPULATOR_RARELY(solve_square_now_14 < -16777215 || solve_square_now_14 > 16777215)) {
         solve_square_now_14 = solve_square_now_14 < -16777215 ? -16777215 : 16777215;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[7] = solve_square_now_14;
+    MANIPULATOR_SET(scratch_3[7], solve_square_now_14);
     solve_square_now_14 = solve_overlap_0_13;
     if (MANIPULATOR_RARELY(solve_square_now_14 < -16777215 || solve_square_now_14 > 16777215)) {
         solve_square_now_14 = solve_square_now_14 < -16777215 ? -16777215 : 16777215;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[8] = solve_square_now_14;
+    MANIPULATOR_SET(scratch_3[8], solve_square_now_14);
     solve_square_now_14 = solve_overlap_1_13;
     if (MANIPULATOR_RARELY(solve_square_now_14 < -4194303 || solve_square_now_14 > 4194303)) {
         solve_square_now_14 = solve_square_now_14 < -4194303 ? -4194303 : 4194303;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[9] = solve_square_now_14;
+    MANIPULATOR_SET(scratch_3[9], solve_square_now_14);
     solve_square_now_14 = solve_overlap_1_13;
     if (MANIPULATOR_RARELY(solve_square_now_14 < -4194303 || solve_square_now_14 > 4194303)) {
         solve_square_now_14 = solve_square_now_14 < -4194303 ? -4194303 : 4194303;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[10] = solve_square_now_14;
+    MANIPULATOR_SET(scratch_3[10], solve_square_now_14);
     solve_square_now_14 = solve_overlap_1_13;
     if (MANIPULATOR_RARELY(solve_square_now_14 < -4194303 || solve_square_now_14 > 4194303)) {
         solve_square_now_14 = solve_square_now_14 < -4194303 ? -4194303 : 4194303;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[11] = solve_square_now_14;
+    MANIPULATOR_SET(scratch_3[11], solve_square_now_14);
     solve_square_now_14 = solve_overlap_1_13;
     if (MANIPULATOR_RARELY(solve_square_now_14 < -4194303 || solve_square_now_14 > 4194303)) {
         solve_square_now_14 = solve_square_now_14 < -4194303 ? -4194303 : 4194303;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[12] = solve_square_now_14;
+    MANIPULATOR_SET(scratch_3[12], solve_square_now_14);
     solve_square_now_14 = solve_overlap_1_13;
     if (MANIPULATOR_RARELY(solve_square_now_14 < -4194303 || solve_square_now_14 > 4194303)) {
         solve_square_now_14 = solve_square_now_14 < -4194303 ? -4194303 : 4194303;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[13] = solve_square_now_14;
+    MANIPULATOR_SET(scratch_3[13], solve_square_now_14);
     solve_square_now_14 = solve_overlap_1_13;
     if (MANIPULATOR_RARELY(solve_square_now_14 < -4194303 || solve_square_now_14 > 4194303)) {
         solve_square_now_14 = solve_square_now_14 < -4194303 ? -4194303 : 4194303;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[14] = solve_square_now_14;
+    MANIPULATOR_SET(scratch_3[14], solve_square_now_14);
     solve_square_now_14 = solve_overlap_1_13;
     if (MANIPULATOR_RARELY(solve_square_now_14 < -4194303 || solve_square_now_14 > 4194303)) {
         solve_square_now_14 = solve_square_now_14 < -4194303 ? -4194303 : 4194303;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[15] = solve_square_now_14;
+    MANIPULATOR_SET(scratch_3[15], solve_square_now_14);
     solve_square_now_14 = solve_overlap_1_13;
     if (MANIPULATOR_RARELY(solve_square_now_14 < -4194303 || solve_square_now_14 > 4194303)) {
         solve_square_now_14 = solve_square_now_14 < -4194303 ? -4194303 : 4194303;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[16] = solve_square_now_14;
+    MANIPULATOR_SET(scratch_3[16], solve_square_now_14);
     solve_square_now_14 = solve_overlap_1_13;
     if (MANIPULATOR_RARELY(solve_square_now_14 < -4194303 || solve_square_now_14 > 4194303)) {
         solve_square_now_14 = solve_square_now_14 < -4194303 ? -4194303 : 4194303;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch_3[17] = solve_square_now_14;
+    MANIPULATOR_SET(scratch_3[17], solve_square_now_14);
 
     // [solve_square] 18 values: a * b / 2^shift, rounded. Proved values -2147483516..2147483516;
     // scale 1.55e-07..1.8e-05.
     uint64_t solve_square_now_15_wide = (uint64_t)8388608;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_15_wide, scratch[0], scratch_3[0]);
     int32_t solve_square_now_15 = (int32_t)((int64_t)solve_square_now_15_wide >> 24);
-    scratch_4[0] = solve_square_now_15;
+    MANIPULATOR_SET(scratch_4[0], solve_square_now_15);
     uint64_t solve_square_now_15_wide_2 = (uint64_t)8388608;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_15_wide_2, scratch[1], scratch_3[1]);
     solve_square_now_15 = (int32_t)((int64_t)solve_square_now_15_wide_2 >> 24);
-    scratch_4[1] = solve_square_now_15;
+    MANIPULATOR_SET(scratch_4[1], solve_square_now_15);
     uint64_t solve_square_now_15_wide_3 = (uint64_t)8388608;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_15_wide_3, scratch[2], scratch_3[2]);
     solve_square_now_15 = (int32_t)((int64_t)solve_square_now_15_wide_3 >> 24);
-    scratch_4[2] = solve_square_now_15;
+    MANIPULATOR_SET(scratch_4[2], solve_square_now_15);
     uint64_t solve_square_now_15_wide_4 = (uint64_t)8388608;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_15_wide_4, scratch[3], scratch_3[3]);
     solve_square_now_15 = (int32_t)((int64_t)solve_square_now_15_wide_4 >> 24);
-    scratch_4[3] = solve_square_now_15;
+    MANIPULATOR_SET(scratch_4[3], solve_square_now_15);
     uint64_t solve_square_now_15_wide_5 = (uint64_t)8388608;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_15_wide_5, scratch[4], scratch_3[4]);
     solve_square_now_15 = (int32_t)((int64_t)solve_square_now_15_wide_5 >> 24);
-    scratch_4[4] = solve_square_now_15;
+    MANIPULATOR_SET(scratch_4[4], solve_square_now_15);
     uint64_t solve_square_now_15_wide_6 = (uint64_t)8388608;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_15_wide_6, scratch[5], scratch_3[5]);
     solve_square_now_15 = (int32_t)((int64_t)solve_square_now_15_wide_6 >> 24);
-    scratch_4[5] = solve_square_now_15;
+    MANIPULATOR_SET(scratch_4[5], solve_square_now_15);
     uint64_t solve_square_now_15_wide_7 = (uint64_t)2097152;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_15_wide_7, scratch[6], scratch_3[6]);
     solve_square_now_15 = (int32_t)((int64_t)solve_square_now_15_wide_7 >> 22);
-    scratch_4[6] = solve_square_now_15;
+    MANIPULATOR_SET(scratch_4[6], solve_square_now_15);
     uint64_t solve_square_now_15_wide_8 = (uint64_t)65536;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_15_wide_8, scratch_3[7], scratch[7]);
     solve_square_now_15 = (int32_t)((int64_t)solve_square_now_15_wide_8 >> 17);
-    scratch_4[7] = solve_square_now_15;
+    MANIPULATOR_SET(scratch_4[7], solve_square_now_15);
     uint64_t solve_square_now_15_wide_9 = (uint64_t)33554432;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_15_wide_9, scratch[8], scratch_3[8]);
     solve_square_now_15 = (int32_t)((int64_t)solve_square_now_15_wide_9 >> 26);
-    scratch_4[8] = solve_square_now_15;
+    MANIPULATOR_SET(scratch_4[8], solve_square_now_15);
     uint64_t solve_square_now_15_wide_10 = (uint64_t)8388608;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_15_wide_10, scratch[9], scratch_3[9]);
     solve_square_now_15 = (int32_t)((int64_t)solve_square_now_15_wide_10 >> 24);
-    scratch_4[9] = solve_square_now_15;
+    MANIPULATOR_SET(scratch_4[9], solve_square_now_15);
     uint64_t solve_square_now_15_wide_11 = (uint64_t)8388608;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_15_wide_11, scratch[10], scratch_3[10]);
     solve_square_now_15 = (int32_t)((int64_t)solve_square_now_15_wide_11 >> 24);
-    scratch_4[10] = solve_square_now_15;
+    MANIPULATOR_SET(scratch_4[10], solve_square_now_15);
     uint64_t solve_square_now_15_wide_12 = (uint64_t)8388608;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_15_wide_12, scratch[11], scratch_3[11]);
     solve_square_now_15 = (int32_t)((int64_t)solve_square_now_15_wide_12 >> 24);
-    scratch_4[11] = solve_square_now_15;
+    MANIPULATOR_SET(scratch_4[11], solve_square_now_15);
     uint64_t solve_square_now_15_wide_13 = (uint64_t)8388608;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_15_wide_13, scratch[12], scratch_3[12]);
     solve_square_now_15 = (int32_t)((int64_t)solve_square_now_15_wide_13 >> 24);
-    scratch_4[12] = solve_square_now_15;
+    MANIPULATOR_SET(scratch_4[12], solve_square_now_15);
     uint64_t solve_square_now_15_wide_14 = (uint64_t)8388608;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_15_wide_14, scratch[13], scratch_3[13]);
     solve_square_now_15 = (int32_t)((int64_t)solve_square_now_15_wide_14 >> 24);
-    scratch_4[13] = solve_square_now_15;
+    MANIPULATOR_SET(scratch_4[13], solve_square_now_15);
     uint64_t solve_square_now_15_wide_15 = (uint64_t)8388608;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_15_wide_15, scratch[14], scratch_3[14]);
     solve_square_now_15 = (int32_t)((int64_t)solve_square_now_15_wide_15 >> 24);
-    scratch_4[14] = solve_square_now_15;
+    MANIPULATOR_SET(scratch_4[14], solve_square_now_15);
     uint64_t solve_square_now_15_wide_16 = (uint64_t)2097152;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_15_wide_16, scratch[15], scratch_3[15]);
     solve_square_now_15 = (int32_t)((int64_t)solve_square_now_15_wide_16 >> 22);
-    scratch_4[15] = solve_square_now_15;
+    MANIPULATOR_SET(scratch_4[15], solve_square_now_15);
     uint64_t solve_square_now_15_wide_17 = (uint64_t)16384;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_15_wide_17, scratch[16], scratch_3[16]);
     solve_square_now_15 = (int32_t)((int64_t)solve_square_now_15_wide_17 >> 15);
-    scratch_4[16] = solve_square_now_15;
+    MANIPULATOR_SET(scratch_4[16], solve_square_now_15);
     uint64_t solve_square_now_15_wide_18 = (uint64_t)16777216;
     MANIPULATOR_ADD_PRODUCT(solve_square_now_15_wide_18, scratch[17], scratch_3[17]);
     solve_square_now_15 = (int32_t)((int64_t)solve_square_now_15_wide_18 >> 25);
-    scratch_4[17] = solve_square_now_15;
+    MANIPULATOR_SET(scratch_4[17], solve_square_now_15);
 
     // [solve_square] 2 values: bias + weight * x. Proved values -1279999924..1279999924; scale
     // 1.55e-07..8.02e-07.
@@ -4881,85 +4899,85 @@ uint32_t manipulator_step(
         solve_square_now_16 = solve_square_now_16 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[0] = solve_square_now_16;
+    MANIPULATOR_SET(scratch[0], solve_square_now_16);
     solve_square_now_16 = scratch_2[8];
     if (MANIPULATOR_RARELY(solve_square_now_16 < -1073741823 || solve_square_now_16 > 1073741823)) {
         solve_square_now_16 = solve_square_now_16 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[1] = solve_square_now_16;
+    MANIPULATOR_SET(scratch[1], solve_square_now_16);
     solve_square_now_16 = scratch_2[9];
     if (MANIPULATOR_RARELY(solve_square_now_16 < -1073741823 || solve_square_now_16 > 1073741823)) {
         solve_square_now_16 = solve_square_now_16 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[2] = solve_square_now_16;
+    MANIPULATOR_SET(scratch[2], solve_square_now_16);
     solve_square_now_16 = scratch_2[10];
     if (MANIPULATOR_RARELY(solve_square_now_16 < -1073741823 || solve_square_now_16 > 1073741823)) {
         solve_square_now_16 = solve_square_now_16 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[3] = solve_square_now_16;
+    MANIPULATOR_SET(scratch[3], solve_square_now_16);
     solve_square_now_16 = scratch_2[11];
     if (MANIPULATOR_RARELY(solve_square_now_16 < -1073741823 || solve_square_now_16 > 1073741823)) {
         solve_square_now_16 = solve_square_now_16 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[4] = solve_square_now_16;
+    MANIPULATOR_SET(scratch[4], solve_square_now_16);
     solve_square_now_16 = scratch_2[12];
     if (MANIPULATOR_RARELY(solve_square_now_16 < -1073741823 || solve_square_now_16 > 1073741823)) {
         solve_square_now_16 = solve_square_now_16 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[5] = solve_square_now_16;
+    MANIPULATOR_SET(scratch[5], solve_square_now_16);
     solve_square_now_16 = scratch_2[13];
     if (MANIPULATOR_RARELY(solve_square_now_16 < -1073741823 || solve_square_now_16 > 1073741823)) {
         solve_square_now_16 = solve_square_now_16 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[6] = solve_square_now_16;
+    MANIPULATOR_SET(scratch[6], solve_square_now_16);
     solve_square_now_16 = scratch_2[14];
     if (MANIPULATOR_RARELY(solve_square_now_16 < -1073741823 || solve_square_now_16 > 1073741823)) {
         solve_square_now_16 = solve_square_now_16 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[7] = solve_square_now_16;
+    MANIPULATOR_SET(scratch[7], solve_square_now_16);
     solve_square_now_16 = scratch_2[15];
     if (MANIPULATOR_RARELY(solve_square_now_16 < -1073741823 || solve_square_now_16 > 1073741823)) {
         solve_square_now_16 = solve_square_now_16 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[8] = solve_square_now_16;
+    MANIPULATOR_SET(scratch[8], solve_square_now_16);
     solve_square_now_16 = scratch_2[16];
     if (MANIPULATOR_RARELY(solve_square_now_16 < -1073741823 || solve_square_now_16 > 1073741823)) {
         solve_square_now_16 = solve_square_now_16 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[9] = solve_square_now_16;
+    MANIPULATOR_SET(scratch[9], solve_square_now_16);
     solve_square_now_16 = scratch_2[17];
     if (MANIPULATOR_RARELY(solve_square_now_16 < -1073741823 || solve_square_now_16 > 1073741823)) {
         solve_square_now_16 = solve_square_now_16 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[10] = solve_square_now_16;
+    MANIPULATOR_SET(scratch[10], solve_square_now_16);
     solve_square_now_16 = scratch_2[18];
     if (MANIPULATOR_RARELY(solve_square_now_16 < -1073741823 || solve_square_now_16 > 1073741823)) {
         solve_square_now_16 = solve_square_now_16 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[11] = solve_square_now_16;
+    MANIPULATOR_SET(scratch[11], solve_square_now_16);
     solve_square_now_16 = scratch_2[19];
     if (MANIPULATOR_RARELY(solve_square_now_16 < -1073741823 || solve_square_now_16 > 1073741823)) {
         solve_square_now_16 = solve_square_now_16 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[12] = solve_square_now_16;
+    MANIPULATOR_SET(scratch[12], solve_square_now_16);
     solve_square_now_16 = scratch_2[20];
     if (MANIPULATOR_RARELY(solve_square_now_16 < -1073741823 || solve_square_now_16 > 1073741823)) {
         solve_square_now_16 = solve_square_now_16 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[13] = solve_square_now_16;
+    MANIPULATOR_SET(scratch[13], solve_square_now_16);
     MANIPULATOR_STORE(scratch[14], scratch_4[0]);
     MANIPULATOR_STORE(scratch[15], scratch_4[1]);
     MANIPULATOR_STORE(scratch[16], scratch_4[2]);
@@ -4971,7 +4989,7 @@ uint32_t manipulator_step(
         solve_square_now_16 = solve_square_now_16 < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[20] = solve_square_now_16;
+    MANIPULATOR_SET(scratch[20], solve_square_now_16);
     MANIPULATOR_STORE(scratch[21], scratch_4[9]);
     MANIPULATOR_STORE(scratch[22], scratch_4[10]);
     MANIPULATOR_STORE(scratch[23], scratch_4[11]);
@@ -5982,105 +6000,105 @@ uint32_t manipulator_step(
         solve_now = solve_now < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[0] = solve_now;
+    MANIPULATOR_SET(scratch[0], solve_now);
     solve_now = solve_1;
     if (MANIPULATOR_RARELY(solve_now < -1073741823 || solve_now > 1073741823)) {
         solve_now = solve_now < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[1] = solve_now;
+    MANIPULATOR_SET(scratch[1], solve_now);
     solve_now = solve_2;
     if (MANIPULATOR_RARELY(solve_now < -1073741823 || solve_now > 1073741823)) {
         solve_now = solve_now < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[2] = solve_now;
-    scratch[3] = solve_3;
+    MANIPULATOR_SET(scratch[2], solve_now);
+    MANIPULATOR_SET(scratch[3], solve_3);
     solve_now = solve_4;
     if (MANIPULATOR_RARELY(solve_now < -1073741823 || solve_now > 1073741823)) {
         solve_now = solve_now < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[4] = solve_now;
+    MANIPULATOR_SET(scratch[4], solve_now);
     solve_now = solve_5;
     if (MANIPULATOR_RARELY(solve_now < -1073741823 || solve_now > 1073741823)) {
         solve_now = solve_now < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[5] = solve_now;
+    MANIPULATOR_SET(scratch[5], solve_now);
     solve_now = solve_0_3;
     if (MANIPULATOR_RARELY(solve_now < -1073741823 || solve_now > 1073741823)) {
         solve_now = solve_now < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[6] = solve_now;
+    MANIPULATOR_SET(scratch[6], solve_now);
     solve_now = solve_1_3;
     if (MANIPULATOR_RARELY(solve_now < -1073741823 || solve_now > 1073741823)) {
         solve_now = solve_now < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[7] = solve_now;
+    MANIPULATOR_SET(scratch[7], solve_now);
     solve_now = solve_2_3;
     if (MANIPULATOR_RARELY(solve_now < -1073741823 || solve_now > 1073741823)) {
         solve_now = solve_now < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[8] = solve_now;
+    MANIPULATOR_SET(scratch[8], solve_now);
     solve_now = solve_3_3;
     if (MANIPULATOR_RARELY(solve_now < -1073741823 || solve_now > 1073741823)) {
         solve_now = solve_now < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[9] = solve_now;
+    MANIPULATOR_SET(scratch[9], solve_now);
     solve_now = solve_4_3;
     if (MANIPULATOR_RARELY(solve_now < -1073741823 || solve_now > 1073741823)) {
         solve_now = solve_now < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[10] = solve_now;
+    MANIPULATOR_SET(scratch[10], solve_now);
     solve_now = solve_5_3;
     if (MANIPULATOR_RARELY(solve_now < -1073741823 || solve_now > 1073741823)) {
         solve_now = solve_now < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[11] = solve_now;
+    MANIPULATOR_SET(scratch[11], solve_now);
     solve_now = solve_0_6;
     if (MANIPULATOR_RARELY(solve_now < -1073741823 || solve_now > 1073741823)) {
         solve_now = solve_now < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[12] = solve_now;
-    scratch[13] = solve_1_6;
+    MANIPULATOR_SET(scratch[12], solve_now);
+    MANIPULATOR_SET(scratch[13], solve_1_6);
     solve_now = solve_2_6;
     if (MANIPULATOR_RARELY(solve_now < -1073741823 || solve_now > 1073741823)) {
         solve_now = solve_now < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[14] = solve_now;
+    MANIPULATOR_SET(scratch[14], solve_now);
     solve_now = solve_3_6;
     if (MANIPULATOR_RARELY(solve_now < -1073741823 || solve_now > 1073741823)) {
         solve_now = solve_now < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[15] = solve_now;
+    MANIPULATOR_SET(scratch[15], solve_now);
     solve_now = solve_4_6;
     if (MANIPULATOR_RARELY(solve_now < -1073741823 || solve_now > 1073741823)) {
         solve_now = solve_now < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[16] = solve_now;
+    MANIPULATOR_SET(scratch[16], solve_now);
     solve_now = solve_5_6;
     if (MANIPULATOR_RARELY(solve_now < -1073741823 || solve_now > 1073741823)) {
         solve_now = solve_now < -1073741823 ? -1073741823 : 1073741823;
         status |= MANIPULATOR_SATURATED;
     }
-    scratch[17] = solve_now;
-    scratch[18] = solve_0_8;
-    scratch[19] = solve_1_8;
-    scratch[20] = solve_2_8;
-    scratch[21] = solve_3_8;
-    scratch[22] = solve_4_8;
-    scratch[23] = solve_5_8;
+    MANIPULATOR_SET(scratch[17], solve_now);
+    MANIPULATOR_SET(scratch[18], solve_0_8);
+    MANIPULATOR_SET(scratch[19], solve_1_8);
+    MANIPULATOR_SET(scratch[20], solve_2_8);
+    MANIPULATOR_SET(scratch[21], solve_3_8);
+    MANIPULATOR_SET(scratch[22], solve_4_8);
+    MANIPULATOR_SET(scratch[23], solve_5_8);
 
     // [solve] 6 values: (bias + 4 terms of weight * x) / 2^shift in 64 bits, rounded, then flagged
     // clamp. Proved values -2147483646..2147483646; scale 4.74e-09..1.49e-08.
@@ -6719,22 +6737,22 @@ uint32_t manipulator_step(
     int32_t p_and_correction_11 = (int32_t)((int64_t)p_and_correction_11_wide >> 31);
 
     // [results]
-    out->p1 = p_and_correction_0;
-    out->p2 = p_and_correction_1;
-    out->p3 = p_and_correction_2;
-    out->p4 = p_and_correction_3;
-    out->p5 = p_and_correction_4;
-    out->p6 = p_and_correction_5;
-    state->correction_1 = p_and_correction_6;
-    state->correction_2 = p_and_correction_7;
-    state->correction_3 = p_and_correction_8;
-    state->correction_4 = p_and_correction_9;
-    state->correction_5 = p_and_correction_10;
-    state->correction_6 = p_and_correction_11;
-    state->last_target_1 = last_target_0;
-    state->last_target_2 = last_target_1_2;
-    state->last_target_3 = last_target_2_2;
-    state->last_target_4 = last_target_3_2;
-    state->steps = steps_2;
+    MANIPULATOR_SET(out->p1, p_and_correction_0);
+    MANIPULATOR_SET(out->p2, p_and_correction_1);
+    MANIPULATOR_SET(out->p3, p_and_correction_2);
+    MANIPULATOR_SET(out->p4, p_and_correction_3);
+    MANIPULATOR_SET(out->p5, p_and_correction_4);
+    MANIPULATOR_SET(out->p6, p_and_correction_5);
+    MANIPULATOR_SET(state->correction_1, p_and_correction_6);
+    MANIPULATOR_SET(state->correction_2, p_and_correction_7);
+    MANIPULATOR_SET(state->correction_3, p_and_correction_8);
+    MANIPULATOR_SET(state->correction_4, p_and_correction_9);
+    MANIPULATOR_SET(state->correction_5, p_and_correction_10);
+    MANIPULATOR_SET(state->correction_6, p_and_correction_11);
+    MANIPULATOR_SET(state->last_target_1, last_target_0);
+    MANIPULATOR_SET(state->last_target_2, last_target_1_2);
+    MANIPULATOR_SET(state->last_target_3, last_target_2_2);
+    MANIPULATOR_SET(state->last_target_4, last_target_3_2);
+    MANIPULATOR_SET(state->steps, steps_2);
     return status;
 }

@@ -20,6 +20,24 @@ typedef char manipulator_compiler_check[
 /* A store that the compiler cannot merge with others into a call to the C library. */
 #define MANIPULATOR_STORE(place, value) (*(volatile int32_t *)&(place) = (value))
 
+/* The same for computed values, since a compiler may find that they only copy or fill. PUT is for
+ * loops, where hiding the value costs less. SET is for straight code, of which GCC makes no call.
+ */
+#if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(MANIPULATOR_PORTABLE)
+#define MANIPULATOR_PUT(place, value) do { \
+    int32_t manipulator_hidden = (value); \
+    __asm__ volatile("" : "+r"(manipulator_hidden)); \
+    (place) = manipulator_hidden; \
+} while (0)
+#else
+#define MANIPULATOR_PUT MANIPULATOR_STORE
+#endif
+#if defined(__GNUC__) && !defined(__clang__)
+#define MANIPULATOR_SET(place, value) ((place) = (value))
+#else
+#define MANIPULATOR_SET MANIPULATOR_PUT
+#endif
+
 /* Assembly is for this core only. The C beside it gives the same bits anywhere. */
 #if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(MANIPULATOR_PORTABLE) && \
     defined(__thumb2__)
@@ -553,6 +571,9 @@ static const struct {
 /* The kernels wrap in unsigned types on the way to sums that fit the signed ones. */
 #ifdef MANIPULATOR_ASSEMBLY
 #pragma GCC diagnostic ignored "-Woverlength-strings"
+#define MANIPULATOR_START(k, word) (sums[k] = (word))
+#else
+#define MANIPULATOR_START(k, word) MANIPULATOR_STORE(sums[k], (int32_t)(word))
 #endif
 
 /* Weights in the code. For each two inputs x0, x1 and each row's weights a, b for them,
@@ -742,11 +763,11 @@ void manipulator_inverse_layer2_kernel(const int32_t *argument, int32_t *result)
         value = (int32_t)(manipulator_shift_wide((int64_t)total,
             manipulator_inverse_layer2_kernel_table[i].shift0));
         value = MANIPULATOR_HOLD(value, 31);
-        result[2 * i] = value;
+        MANIPULATOR_PUT(result[2 * i], value);
         total = MANIPULATOR_JOINED(2) - cross;
         value = (int32_t)((int64_t)total >> 29);
         value = MANIPULATOR_HOLD(value, 31);
-        result[2 * i + 1] = value;
+        MANIPULATOR_PUT(result[2 * i + 1], value);
     }
     {
         const int32_t *x = argument, *word = manipulator_inverse_layer2_kernel_table_2[0].words;
@@ -758,7 +779,7 @@ void manipulator_inverse_layer2_kernel(const int32_t *argument, int32_t *result)
         total = MANIPULATOR_JOINED(0) - cross;
         value = (int32_t)((int64_t)total >> 29);
         value = MANIPULATOR_HOLD(value, 31);
-        result[22] = value;
+        MANIPULATOR_SET(result[22], value);
     }
 }
 
@@ -781,11 +802,11 @@ void manipulator_inverse_layer3_kernel(const int32_t *argument, int32_t *result)
         uint64_t total = MANIPULATOR_JOINED(0) - cross;
         int32_t value = (int32_t)((int64_t)total >> 27);
         value = MANIPULATOR_HOLD(value, 31);
-        result[2 * i] = value;
+        MANIPULATOR_PUT(result[2 * i], value);
         total = MANIPULATOR_JOINED(2) - cross;
         value = (int32_t)((int64_t)total >> 27);
         value = MANIPULATOR_HOLD(value, 31);
-        result[2 * i + 1] = value;
+        MANIPULATOR_PUT(result[2 * i + 1], value);
     }
 }
 
@@ -808,10 +829,10 @@ void manipulator_inverse_layer4_kernel(const int32_t *argument, int32_t *result)
         MANIPULATOR_RUN4(MANIPULATOR_STEPW2);
         uint64_t total = MANIPULATOR_JOINED(0) - cross;
         int32_t value = (int32_t)((int64_t)total >> 27);
-        result[2 * i] = value;
+        MANIPULATOR_PUT(result[2 * i], value);
         total = MANIPULATOR_JOINED(2) - cross;
         value = (int32_t)((int64_t)total >> 27);
-        result[2 * i + 1] = value;
+        MANIPULATOR_PUT(result[2 * i + 1], value);
     }
 }
 
@@ -834,12 +855,12 @@ void manipulator_direct_layer2_kernel(const int32_t *argument, int32_t *result)
         int32_t value = (int32_t)((int64_t)total >> 32);
         if (value > 8388607) value = 8388607;
         value = manipulator_tanh_curve_2(value);
-        result[2 * i] = value;
+        MANIPULATOR_PUT(result[2 * i], value);
         total = MANIPULATOR_JOINED(2) - cross;
         value = (int32_t)((int64_t)total >> 32);
         value = MANIPULATOR_HOLD(value, 23);
         value = manipulator_tanh_curve_2(value);
-        result[2 * i + 1] = value;
+        MANIPULATOR_PUT(result[2 * i + 1], value);
     }
 }
 
@@ -850,14 +871,14 @@ void manipulator_direct_tanh1_slope_kernel(const int32_t *argument, int32_t *res
     // Proved sums -2136823256..2136850084, values -1068397707..1068397756; scale
     // 7.03e-09..3.61e-07.
     uint32_t sums[9], cross = 0;
-    sums[0] = 192305931u;
-    sums[1] = 944561223u;
-    sums[2] = 1211991605u;
-    sums[3] = 1041627589u;
-    sums[4] = 1736724924u;
-    sums[5] = 477154973u;
-    sums[6] = 293965748u;
-    sums[7] = 245013069u;
+    MANIPULATOR_START(0, 192305931u);
+    MANIPULATOR_START(1, 944561223u);
+    MANIPULATOR_START(2, 1211991605u);
+    MANIPULATOR_START(3, 1041627589u);
+    MANIPULATOR_START(4, 1736724924u);
+    MANIPULATOR_START(5, 477154973u);
+    MANIPULATOR_START(6, 293965748u);
+    MANIPULATOR_START(7, 245013069u);
     MANIPULATOR_SUMS8XL(20,
         MANIPULATOR_PAIR8XL(3649,-275, -6119,-30, 8367,-76, -1350,493, -2084,-114, -2048,871,
             16383,22, 11019,-206)
@@ -881,30 +902,30 @@ void manipulator_direct_tanh1_slope_kernel(const int32_t *argument, int32_t *res
             -6789,1612, -2646,4695)
     );
     int32_t value = (int32_t)(sums[0] - cross);
-    result[0] = value >> 1;
+    MANIPULATOR_SET(result[0], value >> 1);
     value = (int32_t)(sums[1] - sums[0]);
-    result[1] = value >> 2;
+    MANIPULATOR_SET(result[1], value >> 2);
     value = (int32_t)(sums[2] - sums[1]);
-    result[2] = value >> 1;
+    MANIPULATOR_SET(result[2], value >> 1);
     value = (int32_t)(sums[3] - sums[2]);
-    result[3] = value >> 1;
+    MANIPULATOR_SET(result[3], value >> 1);
     value = (int32_t)(sums[4] - sums[3]);
-    result[4] = value >> 2;
+    MANIPULATOR_SET(result[4], value >> 2);
     value = (int32_t)(sums[5] - sums[4]);
-    result[5] = value >> 2;
+    MANIPULATOR_SET(result[5], value >> 2);
     value = (int32_t)(sums[6] - sums[5]);
-    result[6] = value >> 1;
+    MANIPULATOR_SET(result[6], value >> 1);
     value = (int32_t)(sums[7] - sums[6]);
-    result[7] = value >> 2;
-    sums[0] = 553379675u;
-    sums[1] = 113084641u;
-    sums[2] = 498555149u;
-    sums[3] = 935474332u;
-    sums[4] = 955380127u;
-    sums[5] = 444194560u;
-    sums[6] = 367759458u;
-    sums[7] = 107820188u;
-    sums[8] = 4080629080u;
+    MANIPULATOR_SET(result[7], value >> 2);
+    MANIPULATOR_START(0, 553379675u);
+    MANIPULATOR_START(1, 113084641u);
+    MANIPULATOR_START(2, 498555149u);
+    MANIPULATOR_START(3, 935474332u);
+    MANIPULATOR_START(4, 955380127u);
+    MANIPULATOR_START(5, 444194560u);
+    MANIPULATOR_START(6, 367759458u);
+    MANIPULATOR_START(7, 107820188u);
+    MANIPULATOR_START(8, 4080629080u);
     MANIPULATOR_SUMS9L(20,
         MANIPULATOR_PAIR9L(4623,-688, 10868,685, -3123,-973, -314,-223, 4251,907, 6818,280,
             11596,44, -5070,327, -626,-501)
@@ -928,32 +949,32 @@ void manipulator_direct_tanh1_slope_kernel(const int32_t *argument, int32_t *res
             5296,-2755, -2293,548, 4007,-3947)
     );
     value = (int32_t)(sums[0] - cross);
-    result[8] = value >> 2;
+    MANIPULATOR_SET(result[8], value >> 2);
     value = (int32_t)(sums[1] - sums[0]);
-    result[9] = value >> 1;
+    MANIPULATOR_SET(result[9], value >> 1);
     value = (int32_t)(sums[2] - sums[1]);
-    result[10] = value >> 2;
+    MANIPULATOR_SET(result[10], value >> 2);
     value = (int32_t)(sums[3] - sums[2]);
-    result[11] = value >> 2;
+    MANIPULATOR_SET(result[11], value >> 2);
     value = (int32_t)(sums[4] - sums[3]);
-    result[12] = value >> 2;
+    MANIPULATOR_SET(result[12], value >> 2);
     value = (int32_t)(sums[5] - sums[4]);
-    result[13] = value >> 2;
+    MANIPULATOR_SET(result[13], value >> 2);
     value = (int32_t)(sums[6] - sums[5]);
-    result[14] = value >> 1;
+    MANIPULATOR_SET(result[14], value >> 1);
     value = (int32_t)(sums[7] - sums[6]);
-    result[15] = value >> 1;
+    MANIPULATOR_SET(result[15], value >> 1);
     value = (int32_t)(sums[8] - sums[7]);
-    result[16] = value >> 1;
-    sums[0] = 413830901u;
-    sums[1] = 682305471u;
-    sums[2] = 508411611u;
-    sums[3] = 964876430u;
-    sums[4] = 790276246u;
-    sums[5] = 1076113863u;
-    sums[6] = 1469874885u;
-    sums[7] = 1350302113u;
-    sums[8] = 608982446u;
+    MANIPULATOR_SET(result[16], value >> 1);
+    MANIPULATOR_START(0, 413830901u);
+    MANIPULATOR_START(1, 682305471u);
+    MANIPULATOR_START(2, 508411611u);
+    MANIPULATOR_START(3, 964876430u);
+    MANIPULATOR_START(4, 790276246u);
+    MANIPULATOR_START(5, 1076113863u);
+    MANIPULATOR_START(6, 1469874885u);
+    MANIPULATOR_START(7, 1350302113u);
+    MANIPULATOR_START(8, 608982446u);
     MANIPULATOR_SUMS9L(20,
         MANIPULATOR_PAIR9L(-3345,-247, -6610,79, 809,224, -8855,-5008, 8874,-328, -8375,-571,
             3670,10069, 1012,-415, 5133,16383)
@@ -977,32 +998,32 @@ void manipulator_direct_tanh1_slope_kernel(const int32_t *argument, int32_t *res
             -324,-7014, 943,1632, 795,4208)
     );
     value = (int32_t)(sums[0] - cross);
-    result[17] = value >> 1;
+    MANIPULATOR_SET(result[17], value >> 1);
     value = (int32_t)(sums[1] - sums[0]);
-    result[18] = value >> 1;
+    MANIPULATOR_SET(result[18], value >> 1);
     value = (int32_t)(sums[2] - sums[1]);
-    result[19] = value >> 2;
+    MANIPULATOR_SET(result[19], value >> 2);
     value = (int32_t)(sums[3] - sums[2]);
-    result[20] = value >> 1;
+    MANIPULATOR_SET(result[20], value >> 1);
     value = (int32_t)(sums[4] - sums[3]);
-    result[21] = value >> 1;
+    MANIPULATOR_SET(result[21], value >> 1);
     value = (int32_t)(sums[5] - sums[4]);
-    result[22] = value >> 1;
+    MANIPULATOR_SET(result[22], value >> 1);
     value = (int32_t)(sums[6] - sums[5]);
-    result[23] = value >> 1;
+    MANIPULATOR_SET(result[23], value >> 1);
     value = (int32_t)(sums[7] - sums[6]);
-    result[24] = value;
+    MANIPULATOR_SET(result[24], value);
     value = (int32_t)(sums[8] - sums[7]);
-    result[25] = value >> 1;
-    sums[0] = 337841578u;
-    sums[1] = 638011255u;
-    sums[2] = 179203286u;
-    sums[3] = 760871422u;
-    sums[4] = 3982190776u;
-    sums[5] = 4226698065u;
-    sums[6] = 990762543u;
-    sums[7] = 864744191u;
-    sums[8] = 1018883395u;
+    MANIPULATOR_SET(result[25], value >> 1);
+    MANIPULATOR_START(0, 337841578u);
+    MANIPULATOR_START(1, 638011255u);
+    MANIPULATOR_START(2, 179203286u);
+    MANIPULATOR_START(3, 760871422u);
+    MANIPULATOR_START(4, 3982190776u);
+    MANIPULATOR_START(5, 4226698065u);
+    MANIPULATOR_START(6, 990762543u);
+    MANIPULATOR_START(7, 864744191u);
+    MANIPULATOR_START(8, 1018883395u);
     MANIPULATOR_SUMS9L(20,
         MANIPULATOR_PAIR9L(-16383,164, -12455,-1745, -11077,-12377, -12230,5790, 6614,-15477,
             580,-3090, -7248,11611, -9150,2822, -16381,468)
@@ -1026,32 +1047,32 @@ void manipulator_direct_tanh1_slope_kernel(const int32_t *argument, int32_t *res
             -5022,1642, -75,9988, 2839,-5878)
     );
     value = (int32_t)(sums[0] - cross);
-    result[26] = value >> 1;
+    MANIPULATOR_SET(result[26], value >> 1);
     value = (int32_t)(sums[1] - sums[0]);
-    result[27] = value >> 1;
+    MANIPULATOR_SET(result[27], value >> 1);
     value = (int32_t)(sums[2] - sums[1]);
-    result[28] = value >> 2;
+    MANIPULATOR_SET(result[28], value >> 2);
     value = (int32_t)(sums[3] - sums[2]);
-    result[29] = value >> 1;
+    MANIPULATOR_SET(result[29], value >> 1);
     value = (int32_t)(sums[4] - sums[3]);
-    result[30] = value >> 2;
+    MANIPULATOR_SET(result[30], value >> 2);
     value = (int32_t)(sums[5] - sums[4]);
-    result[31] = value >> 1;
+    MANIPULATOR_SET(result[31], value >> 1);
     value = (int32_t)(sums[6] - sums[5]);
-    result[32] = value >> 2;
+    MANIPULATOR_SET(result[32], value >> 2);
     value = (int32_t)(sums[7] - sums[6]);
-    result[33] = value >> 1;
+    MANIPULATOR_SET(result[33], value >> 1);
     value = (int32_t)(sums[8] - sums[7]);
-    result[34] = value >> 1;
-    sums[0] = 3644352789u;
-    sums[1] = 3200723681u;
-    sums[2] = 2734453494u;
-    sums[3] = 2064250419u;
-    sums[4] = 1982201577u;
-    sums[5] = 3029394140u;
-    sums[6] = 3136145726u;
-    sums[7] = 2354577497u;
-    sums[8] = 1612347346u;
+    MANIPULATOR_SET(result[34], value >> 1);
+    MANIPULATOR_START(0, 3644352789u);
+    MANIPULATOR_START(1, 3200723681u);
+    MANIPULATOR_START(2, 2734453494u);
+    MANIPULATOR_START(3, 2064250419u);
+    MANIPULATOR_START(4, 1982201577u);
+    MANIPULATOR_START(5, 3029394140u);
+    MANIPULATOR_START(6, 3136145726u);
+    MANIPULATOR_START(7, 2354577497u);
+    MANIPULATOR_START(8, 1612347346u);
     MANIPULATOR_SUMS9L(20,
         MANIPULATOR_PAIR9L(14814,7172, 878,-5265, 4941,-2742, 15111,1364, -1526,3169, 1472,2321,
             -1795,185, 1772,337, -364,-2791)
@@ -1075,32 +1096,32 @@ void manipulator_direct_tanh1_slope_kernel(const int32_t *argument, int32_t *res
             2675,380, 4239,-71, 123,-360)
     );
     value = (int32_t)(sums[0] - cross);
-    result[35] = value >> 2;
+    MANIPULATOR_SET(result[35], value >> 2);
     value = (int32_t)(sums[1] - sums[0]);
-    result[36] = value >> 2;
+    MANIPULATOR_SET(result[36], value >> 2);
     value = (int32_t)(sums[2] - sums[1]);
-    result[37] = value >> 1;
+    MANIPULATOR_SET(result[37], value >> 1);
     value = (int32_t)(sums[3] - sums[2]);
-    result[38] = value >> 1;
+    MANIPULATOR_SET(result[38], value >> 1);
     value = (int32_t)(sums[4] - sums[3]);
-    result[39] = value >> 1;
+    MANIPULATOR_SET(result[39], value >> 1);
     value = (int32_t)(sums[5] - sums[4]);
-    result[40] = value >> 2;
+    MANIPULATOR_SET(result[40], value >> 2);
     value = (int32_t)(sums[6] - sums[5]);
-    result[41] = value >> 1;
+    MANIPULATOR_SET(result[41], value >> 1);
     value = (int32_t)(sums[7] - sums[6]);
-    result[42] = value >> 1;
+    MANIPULATOR_SET(result[42], value >> 1);
     value = (int32_t)(sums[8] - sums[7]);
-    result[43] = value >> 2;
-    sums[0] = 3539410681u;
-    sums[1] = 3956403689u;
-    sums[2] = 3617128964u;
-    sums[3] = 4066649842u;
-    sums[4] = 3849341732u;
-    sums[5] = 3599476242u;
-    sums[6] = 304029731u;
-    sums[7] = 3600704801u;
-    sums[8] = 2541922844u;
+    MANIPULATOR_SET(result[43], value >> 2);
+    MANIPULATOR_START(0, 3539410681u);
+    MANIPULATOR_START(1, 3956403689u);
+    MANIPULATOR_START(2, 3617128964u);
+    MANIPULATOR_START(3, 4066649842u);
+    MANIPULATOR_START(4, 3849341732u);
+    MANIPULATOR_START(5, 3599476242u);
+    MANIPULATOR_START(6, 304029731u);
+    MANIPULATOR_START(7, 3600704801u);
+    MANIPULATOR_START(8, 2541922844u);
     MANIPULATOR_SUMS9L(20,
         MANIPULATOR_PAIR9L(-353,404, -637,-5651, 5311,-148, 2306,901, 1035,3221, 3752,-4953,
             -440,2870, -53,791, 586,-2616)
@@ -1124,32 +1145,32 @@ void manipulator_direct_tanh1_slope_kernel(const int32_t *argument, int32_t *res
             454,244, 1545,69)
     );
     value = (int32_t)(sums[0] - cross);
-    result[44] = value >> 2;
+    MANIPULATOR_SET(result[44], value >> 2);
     value = (int32_t)(sums[1] - sums[0]);
-    result[45] = value >> 2;
+    MANIPULATOR_SET(result[45], value >> 2);
     value = (int32_t)(sums[2] - sums[1]);
-    result[46] = value >> 1;
+    MANIPULATOR_SET(result[46], value >> 1);
     value = (int32_t)(sums[3] - sums[2]);
-    result[47] = value >> 2;
+    MANIPULATOR_SET(result[47], value >> 2);
     value = (int32_t)(sums[4] - sums[3]);
-    result[48] = value >> 2;
+    MANIPULATOR_SET(result[48], value >> 2);
     value = (int32_t)(sums[5] - sums[4]);
-    result[49] = value >> 2;
+    MANIPULATOR_SET(result[49], value >> 2);
     value = (int32_t)(sums[6] - sums[5]);
-    result[50] = value >> 2;
+    MANIPULATOR_SET(result[50], value >> 2);
     value = (int32_t)(sums[7] - sums[6]);
-    result[51] = value >> 2;
+    MANIPULATOR_SET(result[51], value >> 2);
     value = (int32_t)(sums[8] - sums[7]);
-    result[52] = value >> 2;
-    sums[0] = 285627115u;
-    sums[1] = 156022733u;
-    sums[2] = 292861907u;
-    sums[3] = 12823973u;
-    sums[4] = 75243845u;
-    sums[5] = 4114386441u;
-    sums[6] = 509912149u;
-    sums[7] = 438366494u;
-    sums[8] = 1439952241u;
+    MANIPULATOR_SET(result[52], value >> 2);
+    MANIPULATOR_START(0, 285627115u);
+    MANIPULATOR_START(1, 156022733u);
+    MANIPULATOR_START(2, 292861907u);
+    MANIPULATOR_START(3, 12823973u);
+    MANIPULATOR_START(4, 75243845u);
+    MANIPULATOR_START(5, 4114386441u);
+    MANIPULATOR_START(6, 509912149u);
+    MANIPULATOR_START(7, 438366494u);
+    MANIPULATOR_START(8, 1439952241u);
     MANIPULATOR_SUMS9L(20,
         MANIPULATOR_PAIR9L(1494,-1284, 3109,-248, -2303,-3110, -81,1327, -951,1468, -1774,-446,
             122,-714, 11008,1094, -14528,94)
@@ -1173,32 +1194,32 @@ void manipulator_direct_tanh1_slope_kernel(const int32_t *argument, int32_t *res
             -238,98, -24,2934, -6206,-860)
     );
     value = (int32_t)(sums[0] - cross);
-    result[53] = value >> 2;
+    MANIPULATOR_SET(result[53], value >> 2);
     value = (int32_t)(sums[1] - sums[0]);
-    result[54] = value >> 1;
+    MANIPULATOR_SET(result[54], value >> 1);
     value = (int32_t)(sums[2] - sums[1]);
-    result[55] = value >> 2;
+    MANIPULATOR_SET(result[55], value >> 2);
     value = (int32_t)(sums[3] - sums[2]);
-    result[56] = value >> 1;
+    MANIPULATOR_SET(result[56], value >> 1);
     value = (int32_t)(sums[4] - sums[3]);
-    result[57] = value >> 1;
+    MANIPULATOR_SET(result[57], value >> 1);
     value = (int32_t)(sums[5] - sums[4]);
-    result[58] = value >> 1;
+    MANIPULATOR_SET(result[58], value >> 1);
     value = (int32_t)(sums[6] - sums[5]);
-    result[59] = value >> 2;
+    MANIPULATOR_SET(result[59], value >> 2);
     value = (int32_t)(sums[7] - sums[6]);
-    result[60] = value >> 1;
+    MANIPULATOR_SET(result[60], value >> 1);
     value = (int32_t)(sums[8] - sums[7]);
-    result[61] = value >> 2;
-    sums[0] = 3881205739u;
-    sums[1] = 3529894376u;
-    sums[2] = 4132721206u;
-    sums[3] = 4288177183u;
-    sums[4] = 4159536498u;
-    sums[5] = 4009103622u;
-    sums[6] = 4115399419u;
-    sums[7] = 3801452391u;
-    sums[8] = 4067075746u;
+    MANIPULATOR_SET(result[61], value >> 2);
+    MANIPULATOR_START(0, 3881205739u);
+    MANIPULATOR_START(1, 3529894376u);
+    MANIPULATOR_START(2, 4132721206u);
+    MANIPULATOR_START(3, 4288177183u);
+    MANIPULATOR_START(4, 4159536498u);
+    MANIPULATOR_START(5, 4009103622u);
+    MANIPULATOR_START(6, 4115399419u);
+    MANIPULATOR_START(7, 3801452391u);
+    MANIPULATOR_START(8, 4067075746u);
     MANIPULATOR_SUMS9L(20,
         MANIPULATOR_PAIR9L(13613,163, -5181,-2499, -1428,103, -5896,-3308, 16383,-29, 16383,404,
             16381,3218, 16383,-1363, -7110,2926)
@@ -1222,32 +1243,32 @@ void manipulator_direct_tanh1_slope_kernel(const int32_t *argument, int32_t *res
             -2803,-1258, -2553,-851, 3956,-368)
     );
     value = (int32_t)(sums[0] - cross);
-    result[62] = value >> 1;
+    MANIPULATOR_SET(result[62], value >> 1);
     value = (int32_t)(sums[1] - sums[0]);
-    result[63] = value >> 1;
+    MANIPULATOR_SET(result[63], value >> 1);
     value = (int32_t)(sums[2] - sums[1]);
-    result[64] = value >> 1;
+    MANIPULATOR_SET(result[64], value >> 1);
     value = (int32_t)(sums[3] - sums[2]);
-    result[65] = value >> 1;
+    MANIPULATOR_SET(result[65], value >> 1);
     value = (int32_t)(sums[4] - sums[3]);
-    result[66] = value >> 1;
+    MANIPULATOR_SET(result[66], value >> 1);
     value = (int32_t)(sums[5] - sums[4]);
-    result[67] = value >> 1;
+    MANIPULATOR_SET(result[67], value >> 1);
     value = (int32_t)(sums[6] - sums[5]);
-    result[68] = value >> 1;
+    MANIPULATOR_SET(result[68], value >> 1);
     value = (int32_t)(sums[7] - sums[6]);
-    result[69] = value >> 1;
+    MANIPULATOR_SET(result[69], value >> 1);
     value = (int32_t)(sums[8] - sums[7]);
-    result[70] = value >> 1;
-    sums[0] = 3798287081u;
-    sums[1] = 3518142772u;
-    sums[2] = 2974121755u;
-    sums[3] = 3045866822u;
-    sums[4] = 3456108457u;
-    sums[5] = 3728809799u;
-    sums[6] = 4111780330u;
-    sums[7] = 230897359u;
-    sums[8] = 282077216u;
+    MANIPULATOR_SET(result[70], value >> 1);
+    MANIPULATOR_START(0, 3798287081u);
+    MANIPULATOR_START(1, 3518142772u);
+    MANIPULATOR_START(2, 2974121755u);
+    MANIPULATOR_START(3, 3045866822u);
+    MANIPULATOR_START(4, 3456108457u);
+    MANIPULATOR_START(5, 3728809799u);
+    MANIPULATOR_START(6, 4111780330u);
+    MANIPULATOR_START(7, 230897359u);
+    MANIPULATOR_START(8, 282077216u);
     MANIPULATOR_SUMS9L(20,
         MANIPULATOR_PAIR9L(-800,749, 6598,-1858, 8650,-469, 13240,-66, -16382,-1394, -1114,1175,
             -6979,681, -11294,-179, 2102,-768)
@@ -1271,21 +1292,21 @@ void manipulator_direct_tanh1_slope_kernel(const int32_t *argument, int32_t *res
             3443,2565, 3645,720, 1163,-468)
     );
     value = (int32_t)(sums[0] - cross);
-    result[71] = value >> 1;
+    MANIPULATOR_SET(result[71], value >> 1);
     value = (int32_t)(sums[1] - sums[0]);
-    result[72] = value >> 1;
+    MANIPULATOR_SET(result[72], value >> 1);
     value = (int32_t)(sums[2] - sums[1]);
-    result[73] = value >> 1;
+    MANIPULATOR_SET(result[73], value >> 1);
     value = (int32_t)(sums[3] - sums[2]);
-    result[74] = value >> 1;
+    MANIPULATOR_SET(result[74], value >> 1);
     value = (int32_t)(sums[4] - sums[3]);
-    result[75] = value >> 1;
+    MANIPULATOR_SET(result[75], value >> 1);
     value = (int32_t)(sums[5] - sums[4]);
-    result[76] = value >> 1;
+    MANIPULATOR_SET(result[76], value >> 1);
     value = (int32_t)(sums[6] - sums[5]);
-    result[77] = value >> 1;
+    MANIPULATOR_SET(result[77], value >> 1);
     value = (int32_t)(sums[7] - sums[6]);
-    result[78] = value >> 1;
+    MANIPULATOR_SET(result[78], value >> 1);
     value = (int32_t)(sums[8] - sums[7]);
-    result[79] = value >> 1;
+    MANIPULATOR_SET(result[79], value >> 1);
 }

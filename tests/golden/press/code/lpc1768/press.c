@@ -20,6 +20,24 @@ typedef char press_compiler_check[
 /* A store that the compiler cannot merge with others into a call to the C library. */
 #define PRESS_STORE(place, value) (*(volatile int32_t *)&(place) = (value))
 
+/* The same for computed values, since a compiler may find that they only copy or fill. PUT is for
+ * loops, where hiding the value costs less. SET is for straight code, of which GCC makes no call.
+ */
+#if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(PRESS_PORTABLE)
+#define PRESS_PUT(place, value) do { \
+    int32_t press_hidden = (value); \
+    __asm__ volatile("" : "+r"(press_hidden)); \
+    (place) = press_hidden; \
+} while (0)
+#else
+#define PRESS_PUT PRESS_STORE
+#endif
+#if defined(__GNUC__) && !defined(__clang__)
+#define PRESS_SET(place, value) ((place) = (value))
+#else
+#define PRESS_SET PRESS_PUT
+#endif
+
 /* Assembly is for this core only. The C beside it gives the same bits anywhere. */
 #if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(PRESS_PORTABLE) && \
     defined(__thumb2__)
@@ -190,8 +208,8 @@ uint32_t press_step(
     force_n_2 >>= 15;
 
     // [results]
-    out->pressure_bar = pressure_layer2;
-    out->force_n = force_n_2;
-    out->analog_out = analog_out_2;
+    PRESS_SET(out->pressure_bar, pressure_layer2);
+    PRESS_SET(out->force_n, force_n_2);
+    PRESS_SET(out->analog_out, analog_out_2);
     return status;
 }

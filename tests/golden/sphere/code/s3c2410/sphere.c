@@ -20,6 +20,24 @@ typedef char sphere_compiler_check[
 /* A store that the compiler cannot merge with others into a call to the C library. */
 #define SPHERE_STORE(place, value) (*(volatile int32_t *)&(place) = (value))
 
+/* The same for computed values, since a compiler may find that they only copy or fill. PUT is for
+ * loops, where hiding the value costs less. SET is for straight code, of which GCC makes no call.
+ */
+#if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(SPHERE_PORTABLE)
+#define SPHERE_PUT(place, value) do { \
+    int32_t sphere_hidden = (value); \
+    __asm__ volatile("" : "+r"(sphere_hidden)); \
+    (place) = sphere_hidden; \
+} while (0)
+#else
+#define SPHERE_PUT SPHERE_STORE
+#endif
+#if defined(__GNUC__) && !defined(__clang__)
+#define SPHERE_SET(place, value) ((place) = (value))
+#else
+#define SPHERE_SET SPHERE_PUT
+#endif
+
 /* Assembly is for this core only. The C beside it gives the same bits anywhere. */
 #if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(SPHERE_PORTABLE) && \
     defined(__arm__) && !defined(__thumb__)
@@ -110,7 +128,7 @@ uint32_t sphere_step(
     }
 
     // [results]
-    out->u = u_2;
-    state->u_lag1 = u_lag1_2;
+    SPHERE_SET(out->u, u_2);
+    SPHERE_SET(state->u_lag1, u_lag1_2);
     return status;
 }
