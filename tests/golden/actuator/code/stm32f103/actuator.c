@@ -26,7 +26,7 @@ typedef char actuator_compiler_check[
 #if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(ACTUATOR_PORTABLE)
 #define ACTUATOR_PUT(place, value) do { \
     int32_t actuator_hidden = (value); \
-    __asm__ volatile("" : "+r"(actuator_hidden)); \
+    __asm__("" : "+r"(actuator_hidden)); \
     (place) = actuator_hidden; \
 } while (0)
 #else

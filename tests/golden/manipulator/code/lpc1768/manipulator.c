@@ -26,7 +26,7 @@ typedef char manipulator_compiler_check[
 #if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(MANIPULATOR_PORTABLE)
 #define MANIPULATOR_PUT(place, value) do { \
     int32_t manipulator_hidden = (value); \
-    __asm__ volatile("" : "+r"(manipulator_hidden)); \
+    __asm__("" : "+r"(manipulator_hidden)); \
     (place) = manipulator_hidden; \
 } while (0)
 #else

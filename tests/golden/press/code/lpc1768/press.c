@@ -26,7 +26,7 @@ typedef char press_compiler_check[
 #if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(PRESS_PORTABLE)
 #define PRESS_PUT(place, value) do { \
     int32_t press_hidden = (value); \
-    __asm__ volatile("" : "+r"(press_hidden)); \
+    __asm__("" : "+r"(press_hidden)); \
     (place) = press_hidden; \
 } while (0)
 #else

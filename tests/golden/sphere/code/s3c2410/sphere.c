@@ -26,7 +26,7 @@ typedef char sphere_compiler_check[
 #if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(SPHERE_PORTABLE)
 #define SPHERE_PUT(place, value) do { \
     int32_t sphere_hidden = (value); \
-    __asm__ volatile("" : "+r"(sphere_hidden)); \
+    __asm__("" : "+r"(sphere_hidden)); \
     (place) = sphere_hidden; \
 } while (0)
 #else
